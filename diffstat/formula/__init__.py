@@ -1,0 +1,1 @@
+"""Formulas: from a string and a data frame to the inputs of a model."""

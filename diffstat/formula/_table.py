@@ -1,0 +1,200 @@
+"""Find the columns of a data frame by name, and read them as numbers or levels."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
+
+Kind = Literal["number", "other"] | pd.CategoricalDtype
+
+NUMBER_KINDS = "biuf"
+_LEVEL_TYPES = {"string", "bytes", "mixed", "mixed-integer", "interval"}
+
+
+class Table:
+    """A read-only view of a data frame, with every column name as a string."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        if not isinstance(data, pd.DataFrame):
+            raise ValueError(
+                f"The data must be a pandas DataFrame, not {type(data).__name__}."
+            )
+        self.data = data
+        self._labels: Sequence[Hashable] = data.columns.tolist()
+        self._dtypes = data.dtypes.tolist()
+        self.names = [str(label) for label in self._labels]
+        self._positions = {name: i for i, name in enumerate(self.names)}
+        self._repeated = {name for name, n in Counter(self.names).items() if n > 1}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def require(self, name: str) -> None:
+        """Refuse a name that no column has, and suggest the nearest."""
+        if name not in self._positions:
+            raise ValueError(f"The data have no column {name!r}.{self._suggest(name)}")
+
+    def position(self, name: str) -> int:
+        """Return the position of the one column called `name`."""
+        self.require(name)
+        if name in self._repeated:
+            raise ValueError(
+                f"More than one column is named {name!r}. Rename or remove the copies."
+            )
+        return self._positions[name]
+
+    def label(self, name: str) -> Hashable:
+        """Return the column's name as the frame has it, which may be an integer."""
+        return self._labels[self.position(name)]
+
+    def column(self, name: str) -> pd.Series[Any]:
+        """Return a column unchanged."""
+        return self.data.iloc[:, self.position(name)]
+
+    def row(self, position: int) -> str:
+        """Describe a row for an error message."""
+        label = self.data.index[[position]].tolist()[0]
+        if self.data.index.is_unique:
+            return f"row {label!r}"
+        return f"row {label!r} (position {position})"
+
+    def numeric(self, names: Sequence[str]) -> set[str]:
+        """Return those of `names` that hold only numbers, whatever their dtype."""
+        dtypes = {name: self._dtypes[self._positions[name]] for name in names}
+        found = {name for name in names if dtypes[name].kind in NUMBER_KINDS}
+        text = [name for name in names if name not in found and _is_text(dtypes[name])]
+        if text:
+            block = self.data.take([self._positions[name] for name in text], axis=1)
+            for name, cells in zip(text, block.to_numpy(object).T, strict=True):
+                if not _parse_numbers(cells)[1].any():
+                    found.add(name)
+        return found
+
+    def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """Return columns as a float matrix, with NaN in the missing cells."""
+        positions = [self.position(name) for name in names]
+        block = self.data.take(positions, axis=1)
+        if all(self._dtypes[i].kind in NUMBER_KINDS for i in positions):
+            return block.to_numpy(np.float64, na_value=np.nan)
+        matrix = np.empty(block.shape, order="F")
+        for j, cells in enumerate(block.to_numpy(object).T):
+            matrix[:, j] = self._require_numbers(names[j], cells)
+        return matrix
+
+    def kind(self, name: str) -> Kind:
+        """Decide how to read a column, refusing numbers with stray words in them."""
+        dtype = self._dtypes[self.position(name)]
+        if isinstance(dtype, pd.CategoricalDtype):
+            return dtype
+        if not _is_text(dtype):
+            return "number" if dtype.kind in NUMBER_KINDS else "other"
+        cells = self.column(name).to_numpy(object)
+        words = _parse_numbers(cells)[1]
+        if not words.any():
+            return "number"
+        if 2 * words.sum() < pd.notna(cells).sum():
+            first = int(words.argmax())
+            raise ValueError(
+                f"Column {name!r} is mostly numbers but has {cells[first]!r} in "
+                f"{self.row(first)}. Correct that cell or mark it as missing; if the "
+                f"values are categories, write C({quote(name)})."
+            )
+        return "other"
+
+    def read(self, name: str, kind: Kind, rows: NDArray[np.intp]) -> pd.Series[Any]:
+        """Return a column as `kind`, at `rows`, none of which may be missing."""
+        column = self.column(name)
+        if isinstance(kind, pd.CategoricalDtype):
+            self.require_levels(f"Column {name!r}", column.iloc[rows], rows, kind)
+            return pd.Series(column.iloc[rows].to_numpy(), dtype=kind)
+        if column.dtype.kind in NUMBER_KINDS:
+            values = column.iloc[rows].to_numpy()
+        elif kind == "number":
+            values = self._require_numbers(name, column.to_numpy(object))[rows]
+        else:
+            present = column.iloc[rows].reset_index(drop=True)
+            return present.astype(object) if _is_text(column.dtype) else present
+        if values.dtype.kind in "iu" and values.dtype.itemsize < 8:
+            values = values.astype(np.int64)  # Squaring an int8 would wrap around.
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            row = self.row(rows[np.isinf(values).argmax()])
+            raise ValueError(f"Column {name!r} is infinite in {row}.")
+        return pd.Series(values)
+
+    def require_levels(
+        self,
+        subject: str,
+        values: pd.Series[Any],
+        rows: NDArray[np.intp],
+        dtype: pd.CategoricalDtype,
+    ) -> None:
+        """Refuse `values`, found at `rows`, that are not categories of `dtype`."""
+        unseen = ~values.astype(object).isin(dtype.categories).to_numpy()
+        if unseen.any():
+            first = int(unseen.argmax())
+            levels = dtype.categories.tolist()
+            known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
+            raise ValueError(
+                f"{subject} has the unknown level {values.tolist()[first]!r} in "
+                f"{self.row(rows[first])}. The known levels are {known}."
+            )
+
+    def _require_numbers(self, name: str, cells: NDArray[Any]) -> NDArray[Any]:
+        numbers, words = _parse_numbers(cells)
+        if words.any():
+            first = int(words.argmax())
+            raise ValueError(
+                f"Column {name!r} must hold numbers but has {cells[first]!r} in "
+                f"{self.row(first)}."
+            )
+        return numbers
+
+    def _suggest(self, name: str) -> str:
+        folded = {candidate.casefold(): candidate for candidate in self.names}
+        near = difflib.get_close_matches(name.casefold(), folded, n=1)
+        return f" Did you mean {quote(folded[near[0]], always=True)}?" if near else ""
+
+
+def quote(name: str, *, always: bool = False) -> str:
+    """Show a name the way it is written in a formula; for messages only."""
+    if not name.isprintable():
+        return repr(name)
+    if name.isidentifier():
+        return repr(name) if always else name
+    return f"`{name}`"
+
+
+def require_categories(subject: str, values: pd.Series[Any]) -> None:
+    """Refuse values that are neither numbers nor usable as levels, such as dates."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return
+    found = infer_dtype(values)
+    if found not in _LEVEL_TYPES:
+        raise ValueError(
+            f"{subject} holds {found} values, which are neither real numbers nor "
+            "categories. Convert them, or leave them out of the formula."
+        )
+
+
+def _is_text(dtype: Any) -> bool:
+    return dtype.kind in "OSU" and not isinstance(dtype, pd.CategoricalDtype)
+
+
+def _parse_numbers(cells: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return objects as numbers, and where a cell is present but no real number."""
+    present = pd.notna(cells)
+    cells = np.where(present, cells, np.nan)
+    numbers = np.asarray(pd.to_numeric(cells, errors="coerce"))
+    if numbers.dtype.kind == "c":
+        return numbers.real, present
+    return numbers, present & pd.isna(numbers)

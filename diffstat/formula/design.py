@@ -1,0 +1,215 @@
+"""Turn a formula and a data frame into labels, variables and covariates."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._formulaic import Part, Side, parse
+from ._table import Table
+
+__all__ = ["Design", "Encoder", "build_design"]
+
+
+class Encoder:
+    """Builds the columns of a design for new rows.
+
+    It keeps the category levels and the state of transforms, but no data. Get one
+    from :attr:`Design.encoder`.
+    """
+
+    def __init__(self, variables: Part, covariates: Part | None) -> None:
+        self._variables = variables
+        self._covariates = covariates
+
+    def encode(
+        self, new_data: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """Encode new rows as the original rows were encoded.
+
+        Parameters
+        ----------
+        new_data : pandas.DataFrame
+            The columns that the right side of the formula uses, in any order.
+
+        Returns
+        -------
+        exog : pandas.DataFrame
+            The columns of :attr:`Design.exog`, with the index of `new_data`.
+        covariates : pandas.DataFrame or None
+            The columns of :attr:`Design.covariates`.
+
+        Raises
+        ------
+        ValueError
+            If a column is absent, or has a value that the original could not have
+            had: a new level, or text in place of a number.
+        """
+        return self._encode(Table(new_data))
+
+    def _encode(self, table: Table) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        exog = self._variables.encode(table)
+        if self._covariates is None:
+            return exog, None
+        covariates = self._covariates.encode(table)
+        return exog, covariates if covariates.shape[1] else None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The inputs of a model, with one row for each row of the data.
+
+    Attributes
+    ----------
+    endog : pandas.Series
+        The labels as they are in the data, or the values of the left side if that
+        is an expression.
+    exog : pandas.DataFrame
+        The variables as floats, without an intercept. Categories are coded as if
+        there were one.
+    covariates : pandas.DataFrame or None
+        The same for the terms after ``|``; None if they give no column.
+    columns : list
+        The columns of the data that the formula uses: those of the label, then the
+        variables, then the covariates.
+    encoder : Encoder
+        Builds `exog` and `covariates` for new rows.
+    """
+
+    endog: pd.Series[Any]
+    exog: pd.DataFrame
+    covariates: pd.DataFrame | None
+    columns: list[Hashable]
+    encoder: Encoder
+
+
+def build_design(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    exclude: Collection[Hashable] = (),
+    context: Mapping[str, Any] | None = None,
+) -> Design:
+    """Evaluate ``label ~ variables | covariates`` on a data frame.
+
+    No row is dropped. A missing cell gives NaN in its row of the columns derived
+    from it, and transforms such as ``scale(x)`` learn from the other rows.
+
+    Parameters
+    ----------
+    formula : str
+        A formula in formulaic's syntax, in which ``.`` is every column that has no
+        other role. Formulas are run as Python code, so use only those you trust.
+    data : pandas.DataFrame
+        One row for each observation. It is not modified.
+    exclude : collection, optional
+        Columns that ``.`` leaves out. The formula may still name them.
+    context : mapping, optional
+        Functions and values that the formula may use, beside formulaic's transforms
+        and ``np``. An array with one value for each row counts as a column, which
+        new data must then supply.
+
+    Returns
+    -------
+    Design
+
+    Raises
+    ------
+    ValueError
+        If the formula is malformed or ambiguous, or does not suit the data.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"group": ["a", "b"], "x": [1, 2], "age": [30, 40]})
+    >>> design = build_design("group ~ . | age", data)
+    >>> list(design.exog), list(design.covariates)
+    (['x'], ['age'])
+    """
+    if not isinstance(formula, str):
+        raise ValueError(f"The formula must be a string, not {type(formula).__name__}.")
+    context = context or {}
+    table = Table(data)
+    if not len(table):
+        raise ValueError("The data have no rows.")
+    vectors = _row_vectors(formula, table, context)
+    if vectors:
+        table = Table(pd.concat([data, pd.DataFrame(vectors, data.index)], axis=1))
+
+    left, right, after_bar = parse(formula, table, context)
+    endog = left.as_labels(table)
+    label_columns = left.named_columns()
+    named = _named_columns(label_columns, right, after_bar)
+    taken = {*label_columns, *named, *vectors, *map(str, exclude)}
+    available = [name for name in table.names if name not in taken]
+    variables = right.as_part(table, available)
+    adjusters = after_bar.as_part(table, available) if after_bar else None
+
+    encoder = Encoder(variables, adjusters)
+    exog, covariates = encoder._encode(table)
+    if not exog.shape[1]:
+        raise ValueError(
+            f"The formula {formula!r} leaves no variables to compare. Name columns "
+            "after the '~', or write '.' for all that have no other role."
+        )
+    _require_unique_names(exog, covariates)
+    used = label_columns + variables.columns + (adjusters.columns if adjusters else [])
+    columns = [table.label(name) for name in dict.fromkeys(used) if name not in vectors]
+    return Design(endog, exog, covariates, columns, encoder)
+
+
+def _row_vectors(
+    formula: str, table: Table, context: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the caller's arrays that the formula uses as if they were columns."""
+    vectors = {}
+    # Quoted text, attributes, functions and keyword arguments are not variables.
+    for name in re.findall(r"""(?<![.'"])\b\w+\b(?!['"(]|=[^=])""", formula):
+        value = context.get(name)
+        is_array = isinstance(value, np.ndarray | pd.Series | pd.Categorical)
+        if name in table or not is_array or np.shape(value) != (len(table),):  # type: ignore[arg-type]
+            continue
+        if isinstance(value, pd.Series) and not value.index.equals(table.data.index):
+            raise ValueError(
+                f"The Series {name!r} has a different index from the data."
+            )
+        vectors[name] = value
+    return vectors
+
+
+def _named_columns(labels: list[str], right: Side, after_bar: Side | None) -> list[str]:
+    """Check that no column has two roles, and return those that `.` must leave."""
+    variables = right.named_columns()
+    covariates = after_bar.named_columns() if after_bar else []
+    for name in labels:
+        if name in variables or name in covariates:
+            raise ValueError(
+                f"Column {name!r} gives the labels, so it cannot also be on the right "
+                "side of the formula."
+            )
+    for name in covariates:
+        if name in variables:
+            raise ValueError(
+                f"Column {name!r} is named both as a variable and as a covariate. "
+                "Keep it on one side of the '|'."
+            )
+    if after_bar is None or not after_bar.has_dot:
+        return covariates
+    if right.has_dot:
+        raise ValueError("The formula can have '.' on only one side of the '|'.")
+    return variables
+
+
+def _require_unique_names(exog: pd.DataFrame, covariates: pd.DataFrame | None) -> None:
+    names = exog.columns
+    if covariates is not None:
+        names = names.append(covariates.columns)
+    if not names.is_unique:
+        raise ValueError(
+            f"Two terms of the formula give a column named "
+            f"{names[names.duplicated()][0]!r}. Rename that column of the data."
+        )
