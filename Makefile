@@ -1,0 +1,33 @@
+# Each target does its own set-up; all it needs is Python 3.11+ and a C compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/built
+	$(BIN)/diffstat network --example wdbc
+
+test: .venv/tested
+	$(BIN)/python -m pytest
+
+lint: .venv/tested
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint pyx/*
+	$(BIN)/mypy
+
+# Needs the peers: see docs/performance.md. DATA names a folder of real inputs.
+benchmark: .venv/built
+	$(BIN)/python benchmarks/solvers.py $(if $(DATA),--data $(DATA))
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: pyproject.toml setup.py $(wildcard pyx/*) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/tested: pyproject.toml | .venv/built
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group dev
+	touch $@

@@ -1,0 +1,65 @@
+"""What differs between two groups, and was there enough data to tell?
+
+Examples
+--------
+>>> import diffstat as ds
+>>> import diffstat.formula.api as dsf
+>>> results = dsf.diffmeans("group ~ .", ds.datasets.load("wdbc")).fit()
+>>> "mean radius" in results.support
+True
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from diffstat import datasets, simulate
+    from diffstat.models.logit import DiffLogit
+    from diffstat.models.means import DiffMeans
+    from diffstat.models.network import DiffNetwork
+    from diffstat.reading import read_table
+    from diffstat.solvers.contract import Solver
+    from diffstat.solvers.glasso import graphical_lasso, graphical_lasso_path
+    from diffstat.solvers.logistic import logistic_lasso_path
+    from diffstat.solvers.registry import register_solver
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DiffLogit",
+    "DiffMeans",
+    "DiffNetwork",
+    "Solver",
+    "datasets",
+    "graphical_lasso",
+    "graphical_lasso_path",
+    "logistic_lasso_path",
+    "read_table",
+    "register_solver",
+    "simulate",
+]
+
+# Names load on first use, so that `diffstat --help` need not wait for NumPy.
+_HOMES = {
+    "DiffLogit": "models.logit",
+    "DiffMeans": "models.means",
+    "DiffNetwork": "models.network",
+    "Solver": "solvers.contract",
+    "graphical_lasso": "solvers.glasso",
+    "graphical_lasso_path": "solvers.glasso",
+    "logistic_lasso_path": "solvers.logistic",
+    "read_table": "reading",
+    "register_solver": "solvers.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'diffstat' has no attribute {name!r}")
+    module = import_module(f"diffstat.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Kernels for x86-64 processors with AVX-512."""

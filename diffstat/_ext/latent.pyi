@@ -1,0 +1,3 @@
+from diffstat._typing import Array
+
+def invert_series(observed: Array, series: Array) -> Array: ...

@@ -1,0 +1,23 @@
+from typing import Any
+
+from diffstat._typing import Array
+
+class Columns:
+    n: int
+    p: int
+    scale: Array
+
+class DenseColumns(Columns):
+    def __init__(self, X: Array) -> None: ...
+
+class SparseColumns(Columns):
+    def __init__(self, X: Any) -> None: ...
+
+class Solver:
+    def __init__(self, X: Columns, y: Array, weight: Array) -> None: ...
+    @property
+    def linear_predictor(self) -> Array: ...
+    def largest_penalty(self) -> float: ...
+    def solve(
+        self, alpha: float, momentum: float, tol: float, maxiter: int, coef: Array
+    ) -> tuple[float, float, int]: ...

@@ -1,0 +1,1 @@
+"""Solvers on plain arrays, and the registry through which models reach them."""

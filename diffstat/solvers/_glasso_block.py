@@ -1,0 +1,357 @@
+"""Solve one connected block of a graphical lasso, and certify the answer.
+
+The ascent first runs in single precision, over-relaxed and with loose inner solves.
+If that stalls it goes on in double precision; if it leaves the positive definite cone
+it starts again from a point that is checked to be inside. The certificate is always
+computed in double precision from the caller's own matrix.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._ext import glasso_blocks, glasso_gap, glasso_sweep
+from diffstat._interrupt import checkpoint
+from diffstat._typing import Array
+from diffstat.solvers._checks import NoOptimumError
+
+_CACHE_LINE = 64
+_SINGULAR = 1e-11  # on the correlation scale, an eigenvalue this small counts as zero
+
+
+class Solution(NamedTuple):
+    """The matrices at one penalty, which the blocks fill in."""
+
+    alpha: float
+    precision: Array
+    covariance: Array
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A checked covariance matrix, with its standard deviations and penalty weights."""
+
+    S: Array
+    deviation: Array
+    weights: Array | None
+
+
+class _Ascent:
+    """The iterates for one block, on the correlation scale, in padded rows."""
+
+    def __init__(
+        self, problem: Problem, alpha: float, index: NDArray[np.intc], dtype: type
+    ) -> None:
+        self.problem, self.alpha, self.index = problem, alpha, index
+        self.size = size = len(index)
+        self.deviation = problem.deviation[index]
+        self.scale = scale = 1 / self.deviation
+        uniform = (
+            problem.weights is None and scale.max() - scale.min() < 1e-12 * scale[0]
+        )
+
+        rows = _padded_zeros(3 * size + (1 if uniform else size), size, dtype)
+        self.S, self.W = rows[:size], rows[size : 2 * size]
+        self.B, self.penalty = rows[2 * size : 3 * size], rows[3 * size :]
+        self.diagonal, self.nonzeros = np.ones(size), 0
+        glasso_blocks.gather(problem.S, index, scale, scale, self.S)
+        if uniform:
+            self.penalty[:] = self.typical_penalty = alpha * scale[0] ** 2
+            return
+        if problem.weights is None:
+            np.outer(alpha * scale, scale, out=self.penalty[:, :size])
+        else:
+            glasso_blocks.gather(
+                problem.weights, index, alpha * scale, scale, self.penalty
+            )
+        self.typical_penalty = float(np.minimum(self.penalty[:, :size], 1).mean())
+
+    def start_cold(self) -> None:
+        """Shrink S towards its diagonal as far as the penalties allow."""
+        if len(self.penalty) == 1:
+            reach = self.typical_penalty / max(self.S.max(), -self.S.min())
+        else:
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                reach = np.nanmin(self.penalty / np.abs(self.S))
+        np.multiply(self.S, max(1 - float(reach), 0), out=self.W)
+        np.fill_diagonal(self.W, 1)
+
+    def start_from(self, previous: Solution) -> None:
+        """Shrink the last dual point towards S, in step with the penalty."""
+        kept = self.alpha / previous.alpha
+        index, scale = self.index, self.scale
+        np.multiply(self.S, 1 - kept, out=self.B)
+        glasso_blocks.gather(previous.covariance, index, kept * scale, scale, self.W)
+        self.W += self.B
+        np.fill_diagonal(self.W, 1)
+        to_regression = -scale / previous.precision.diagonal()[index]
+        glasso_blocks.gather(
+            previous.precision, index, to_regression, self.deviation, self.B
+        )
+
+    def in_double(self) -> "_Ascent":
+        """The same state in double precision."""
+        double = _Ascent(self.problem, self.alpha, self.index, np.float64)
+        double.W[:, : self.size] = self.W[:, : self.size]
+        double.B[:, : self.size] = self.B[:, : self.size]
+        double.diagonal = self.diagonal
+        return double
+
+    def sweep(self, accuracy: float, relaxation: float) -> tuple[float, float]:
+        """Return the typical change in W, and a rough guess at the gap per variable."""
+        checkpoint()
+        plain, weighted, self.nonzeros = glasso_sweep.sweep(
+            self.S, self.penalty, self.W, self.B, self.diagonal,
+            accuracy / 12, accuracy, relaxation,
+        )  # fmt: skip
+        return math.sqrt(plain), weighted * self.size
+
+    def precision(self) -> "glasso_gap.SparsePrecision":
+        return glasso_gap.assemble(self.B, self.diagonal, self.nonzeros)
+
+    def dense(self, precision: "glasso_gap.SparsePrecision") -> NDArray[Any]:
+        out = np.zeros((self.size, self.size), self.W.dtype)
+        precision.scatter(np.arange(self.size, dtype=np.intc), np.ones(self.size), out)
+        return out
+
+    def linear_terms(self, precision: Array) -> float:
+        """The objective without its log-determinant."""
+        rows, columns = np.nonzero(precision - np.diag(precision.diagonal()))
+        edges = precision[rows, columns]
+        penalty = np.broadcast_to(self.penalty, self.S.shape)[rows, columns]
+        return float(
+            precision.trace() + self.S[rows, columns] @ edges + penalty @ abs(edges)
+        )
+
+    def write_dual_point(
+        self, precision: "glasso_gap.SparsePrecision", out: Array
+    ) -> None:
+        glasso_gap.write_dual_point(
+            self.problem.S, self.alpha, self.problem.weights,
+            self.index, self.deviation, self.W, precision, out,
+        )  # fmt: skip
+
+
+def _padded_zeros(rows: int, columns: int, dtype: type) -> NDArray[Any]:
+    """Zeros whose rows start on cache lines, and never all on the same cache set."""
+    width = -(-columns // 16) * 16
+    width += 16 * (width % 256 == 0)
+    memory: NDArray[Any] = np.zeros(rows * width + _CACHE_LINE, dtype)
+    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
+    return memory[start : start + rows * width].reshape(rows, width)
+
+
+def _log_determinant(matrix: Array) -> float:
+    return glasso_gap.log_determinant(matrix.copy())
+
+
+def _is_definite(W: Array, margin: float = 0) -> bool:
+    """Whether a matrix with a unit diagonal has every eigenvalue above ``margin``."""
+    shifted = W.copy()
+    np.fill_diagonal(shifted, 1 - margin)
+    return math.isfinite(glasso_gap.log_determinant(shifted))
+
+
+def _enter_cone(ascent: _Ascent) -> None:
+    """Find a feasible, positive definite W, or show that there is none.
+
+    Such a point always exists once S and the penalties are scaled down off the
+    diagonal. Each round centres W and spends its room on scaling them back up.
+    """
+    S, penalty, W = ascent.S.copy(), ascent.penalty.copy(), ascent.W
+    ascent.start_cold()
+    if _is_definite(W, _SINGULAR):
+        return
+    share, room = 1.0, 0.5
+
+    def rescale(factor: float) -> None:
+        nonlocal share
+        factor = min(factor, 1 / share)
+        share = 1.0 if factor == 1 / share else share * factor
+        ascent.S[:], ascent.penalty[:] = share * S, share * penalty
+        np.multiply(W, factor, out=W)
+        np.fill_diagonal(W, 1)
+
+    while not _is_definite(W, 0.01):
+        rescale(0.8)
+    for _ in range(500):
+        if not all(math.isfinite(ascent.sweep(1e-3 * room, 1)[0]) for _ in range(3)):
+            break
+        np.clip(W, ascent.S - ascent.penalty, ascent.S + ascent.penalty, out=W)
+        np.fill_diagonal(W, 1)
+        room = min(2 * room, 0.5)
+        while room > _SINGULAR and not _is_definite(W, room):
+            room /= 2
+        # Along a definite matrix whose linear terms are negative, the objective
+        # falls for ever.
+        ray = ascent.dense(ascent.precision())
+        linear = ray.trace() + (ascent.linear_terms(ray) - ray.trace()) / share
+        if room <= _SINGULAR or (linear <= 0 and math.isfinite(_log_determinant(ray))):
+            break
+        rescale(1 / (1 - 0.9 * room))
+        if share == 1:
+            return
+    raise _no_optimum(ascent.alpha)
+
+
+def _no_optimum(alpha: float) -> NoOptimumError:
+    return NoOptimumError(
+        f"alpha = {alpha:.3g} is too small: S is singular or indefinite, and no "
+        "positive definite matrix lies within the penalties of it, so there is no "
+        "optimum. Use a larger alpha, or fewer zero weights."
+    )
+
+
+def _better_relaxation(relaxation: float, rate: float) -> float:
+    """Young's best over-relaxation, from the rate of convergence at the present one."""
+    if not (relaxation - 1) ** 0.7 < rate < 1:
+        return relaxation
+    plain_rate = (rate + relaxation - 1) ** 2 / (rate * relaxation**2)
+    return min(2 / (1 + math.sqrt(max(1 - plain_rate, 0))), relaxation + 0.15, 1.9)
+
+
+class _Outcome(NamedTuple):
+    sweeps: int
+    gap: float | None  # None unless certified
+    left_cone: bool = False
+
+
+def _ascend(
+    ascent: _Ascent,
+    out: Solution,
+    tol: float,
+    maxiter: int,
+    accuracy: float,
+    care: float,
+) -> _Outcome:
+    """Sweep until the gap is certified, progress stalls or W leaves the cone."""
+    size, single = ascent.size, ascent.W.dtype == np.float32
+    floor, patience = (3e-7, 4) if single else (1e-15, 40)
+    relaxation, last, best, best_sweep = 1.15, math.inf, math.inf, 0
+    optimism, margin = 1.0, 0.0
+    for sweeps in range(1, maxiter + 1):
+        change, guess = ascent.sweep(
+            max(care * accuracy, floor), relaxation if sweeps > 1 else 1
+        )
+        if not math.isfinite(change):
+            return _Outcome(sweeps, None, left_cone=True)
+        accuracy = min(accuracy, change)
+        rate, last = math.sqrt(guess / last) if last else 0, guess
+        if guess < best:
+            best, best_sweep = guess, sweeps
+        stalled = sweeps - best_sweep >= patience or guess == 0
+        if sweeps - best_sweep == 10:
+            relaxation, care = 1, care / 4
+        elif sweeps > 2:
+            relaxation = _better_relaxation(relaxation, rate)
+
+        # The error left is about the next sweep's change.
+        expected = optimism * guess * min(max(rate * rate, 0.02), 1)
+        if expected <= tol or stalled:
+            # Strong common factors magnify an error when the precision matrix is
+            # inverted. The margin lets it be certified without our dual point.
+            margin = margin or max(3 * float(np.vdot(ascent.W, ascent.W)) / size - 3, 1)
+            if expected * margin <= tol or stalled:
+                precision = ascent.precision()
+                ascent.write_dual_point(precision, out.covariance)
+                q = precision.residual(out.covariance, ascent.index, ascent.scale)
+                gap = q / (2 * (1 - math.sqrt(q))) if q < 1 else math.inf
+                if gap * (1 if stalled and not single else margin) <= tol * size:
+                    if not (
+                        precision.is_dominant()
+                        or math.isfinite(
+                            glasso_gap.log_determinant(ascent.dense(precision))
+                        )
+                    ):
+                        return _Outcome(sweeps, None, left_cone=True)
+                    precision.scatter(ascent.index, ascent.scale, out.precision)
+                    return _Outcome(sweeps, gap)
+                optimism *= min(q / (2 * size), 1) / (expected or 1)
+        if stalled:
+            return _Outcome(sweeps, None)
+    return _Outcome(maxiter, None)
+
+
+def _salvage(ascent: _Ascent, out: Solution) -> float:
+    """Write a positive definite answer from an unfinished ascent; return its gap."""
+    size, block = ascent.size, np.ix_(ascent.index, ascent.index)
+    scale = np.outer(ascent.scale, ascent.scale)
+    ascent.nonzeros = int(np.count_nonzero(ascent.B))
+    sparse = ascent.precision()
+    precision = ascent.dense(sparse)
+    for shrinkage in 1 - 2.0 ** np.arange(-12, 1):
+        if math.isfinite(primal := _log_determinant(precision)):
+            break
+        precision *= shrinkage
+        np.fill_diagonal(precision, ascent.diagonal)
+    else:
+        primal = _log_determinant(precision)
+    out.precision[block] = precision * scale
+
+    ascent.write_dual_point(sparse, out.covariance)
+    W = out.covariance[block] * scale
+    ascent.start_cold()
+    for share in (0, 0.01, 0.1, 0.5, 1):
+        feasible = W + share * (ascent.W[:, :size] - W)
+        if math.isfinite(dual := _log_determinant(feasible)):
+            out.covariance[block] = feasible / scale
+            gap = ascent.linear_terms(precision) - primal - dual - size
+            return max(gap, 0) + 2e-16 * float(np.linalg.norm(precision))  # rounding
+    return math.inf
+
+
+def _is_unpenalised(problem: Problem, alpha: float, index: NDArray[np.intc]) -> bool:
+    weights = (
+        1 if problem.weights is None else problem.weights[np.ix_(index, index)].max()
+    )
+    return bool(alpha * weights < 1e-200)
+
+
+def _invert(ascent: _Ascent, out: Solution) -> float:
+    """With no penalty the answer is the inverse of S."""
+    ascent.start_cold()
+    if not _is_definite(ascent.W, _SINGULAR):
+        raise _no_optimum(0)
+    inverse = np.linalg.inv(ascent.W[:, : ascent.size])
+    ascent.diagonal = inverse.diagonal().copy()
+    ascent.B[:, : ascent.size] = (
+        np.eye(ascent.size) - inverse / ascent.diagonal[:, None]
+    )
+    return _salvage(ascent, out)
+
+
+def solve_block(
+    problem: Problem,
+    index: NDArray[np.intc],
+    previous: Solution | None,
+    out: Solution,
+    tol: float,
+    maxiter: int,
+) -> tuple[float, int]:
+    """Fill in one block of ``out``; return its duality gap and the sweeps taken."""
+    if out.alpha < _SINGULAR and _is_unpenalised(problem, out.alpha, index):
+        return _invert(_Ascent(problem, out.alpha, index, np.float64), out), 0
+    ascent = _Ascent(problem, out.alpha, index, np.float32)
+    accuracy = ascent.typical_penalty / 8
+    if previous is None:
+        ascent.start_cold()
+    else:
+        ascent.start_from(previous)
+        accuracy *= max(1 - out.alpha / previous.alpha, 1e-3)
+
+    sweeps, gap, left_cone = _ascend(ascent, out, tol, maxiter, accuracy, 1)
+    if gap is None and not left_cone and sweeps < maxiter:
+        ascent = ascent.in_double()
+        more, gap, left_cone = _ascend(ascent, out, tol, maxiter - sweeps, 1e-6, 0.5)
+        sweeps += more
+    for care in (1e-2, 1e-6):
+        if left_cone:
+            ascent = _Ascent(problem, out.alpha, index, np.float64)
+            _enter_cone(ascent)
+            sweeps, gap, left_cone = _ascend(ascent, out, tol, maxiter, accuracy, care)
+    if gap is None:
+        gap = _salvage(ascent.in_double(), out)
+    return gap, sweeps

@@ -1,0 +1,47 @@
+"""The built-in solvers, as plugins like any other."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from diffstat.solvers import glasso, logistic
+from diffstat.solvers.contract import (
+    LogisticProblem,
+    MeansProblem,
+    PrecisionProblem,
+    Solution,
+    Solver,
+)
+
+
+def _threshold(
+    problem: MeansProblem, alphas: list[float], **_: Any
+) -> Iterator[Solution]:
+    for alpha in alphas:
+        bound = max(alpha, 1e-300) * problem.weights
+        yield Solution(problem.difference - np.clip(problem.difference, -bound, bound))
+
+
+def _lasso(
+    problem: LogisticProblem, alphas: list[float], **options: Any
+) -> Iterator[Solution]:
+    path = logistic.logistic_lasso_path(
+        problem.X, problem.y, alphas, weights=problem.weights, **options
+    )
+    return map(Solution, path.coef, path.gap, path.converged, path.intercept)
+
+
+def _glasso(
+    problem: PrecisionProblem, alphas: list[float], **options: Any
+) -> Iterator[Solution]:
+    for fit in glasso.iterate_path(problem.S, alphas, problem.weights, **options):
+        yield Solution(fit.precision, fit.gap, fit.converged)
+
+
+_UNPENALISED = frozenset({"unpenalised"})
+SOLVERS = (
+    Solver("threshold", MeansProblem.kind, _threshold, _UNPENALISED),
+    Solver("lasso", LogisticProblem.kind, _lasso, _UNPENALISED),
+    Solver("glasso", PrecisionProblem.kind, _glasso, _UNPENALISED),
+)

@@ -1,0 +1,207 @@
+"""The graphical lasso, on plain arrays."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from diffstat._ext import glasso_blocks
+from diffstat._typing import Array, Mask
+from diffstat.solvers import _checks
+from diffstat.solvers._glasso_block import Problem, Solution, solve_block
+
+_TOL, _MAXITER = 1e-8, 2000
+
+
+@dataclass(frozen=True)
+class GlassoFit:
+    """The graphical lasso at one penalty.
+
+    Attributes
+    ----------
+    alpha : float
+    precision : ndarray of shape (p, p)
+        Sparse, symmetric and positive definite, also when not converged.
+    covariance : ndarray of shape (p, p)
+        The dual point that certifies it; its inverse, to within the tolerance.
+    gap : float
+        An upper bound on the duality gap, and so on the objective's error.
+    converged : bool
+        Whether ``gap <= tol * p``.
+    n_iter : int
+        Sweeps taken by the slowest block.
+    """
+
+    alpha: float
+    precision: Array
+    covariance: Array
+    gap: float
+    converged: bool
+    n_iter: int
+
+
+class GlassoPath(tuple[GlassoFit, ...]):
+    """One `GlassoFit` per penalty. Its attributes stack theirs along a first axis."""
+
+    __slots__ = ()
+
+    @property
+    def alphas(self) -> Array:
+        return np.array([fit.alpha for fit in self])
+
+    @property
+    def precision(self) -> Array:
+        return np.array([fit.precision for fit in self])
+
+    @property
+    def covariance(self) -> Array:
+        return np.array([fit.covariance for fit in self])
+
+    @property
+    def gap(self) -> Array:
+        return np.array([fit.gap for fit in self])
+
+    @property
+    def converged(self) -> Mask:
+        return np.array([fit.converged for fit in self])
+
+
+def graphical_lasso(
+    S: ArrayLike,
+    alpha: float,
+    *,
+    weights: ArrayLike | None = None,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> GlassoFit:
+    """Minimise ``tr(S T) - logdet(T) + alpha * sum(weights * |T|)`` over ``T``.
+
+    The diagonal is never penalised, and nothing is standardised.
+
+    Parameters
+    ----------
+    S : array_like of shape (p, p)
+        Symmetric, with a positive diagonal. It may be singular or indefinite.
+    alpha : float
+        The penalty.
+    weights : array_like of shape (p, p), optional
+        Symmetric multipliers of the penalty. Zero leaves an entry unpenalised and
+        infinity holds it at zero. The diagonal is ignored.
+    tol : float
+        Stop once the duality gap is at most ``tol * p``.
+    maxiter : int
+        Most sweeps over the variables. Reaching it gives a ``ConvergenceWarning``.
+
+    Returns
+    -------
+    GlassoFit
+
+    Raises
+    ------
+    ValueError
+        If the input is malformed, or ``alpha`` is too small for an optimum to exist.
+
+    Examples
+    --------
+    >>> fit = graphical_lasso([[1.0, 0.6], [0.6, 1.0]], alpha=0.1)
+    >>> fit.precision.round(3)
+    array([[ 1.333, -0.667],
+           [-0.667,  1.333]])
+    """
+    if np.ndim(alpha):
+        raise ValueError(
+            "alpha must be one number: pass per-entry penalties as weights, and several "
+            "penalties to graphical_lasso_path"
+        )
+    return graphical_lasso_path(S, alpha, weights=weights, tol=tol, maxiter=maxiter)[0]
+
+
+def graphical_lasso_path(
+    S: ArrayLike,
+    alphas: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> GlassoPath:
+    """Solve `graphical_lasso` at several penalties, each starting from the last.
+
+    Parameters
+    ----------
+    S, weights, tol, maxiter
+        As for `graphical_lasso`.
+    alphas : array_like
+        Penalties in any order. They are solved from the largest down.
+
+    Returns
+    -------
+    GlassoPath
+        In the order of ``alphas``.
+    """
+    penalties = _checks.as_penalties(alphas)
+    order = sorted(range(len(penalties)), key=penalties.__getitem__, reverse=True)
+    descending = [penalties[k] for k in order]
+    fits = dict(
+        zip(order, iterate_path(S, descending, weights, tol, maxiter), strict=True)
+    )
+    return GlassoPath(fits[k] for k in range(len(order)))
+
+
+def iterate_path(
+    S: ArrayLike,
+    alphas: list[float],
+    weights: ArrayLike | None,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> Iterator[GlassoFit]:
+    """Yield the fits at descending penalties, holding on to no more than two."""
+    _checks.check_stopping(tol, maxiter)
+    problem = _checked_problem(S, weights)
+    p, previous = len(problem.S), None
+    for alpha in alphas:
+        # A variable in no block is independent of all others.
+        out = Solution(alpha, np.zeros((p, p)), np.zeros((p, p)))
+        out.covariance.ravel()[:: p + 1] = problem.S.diagonal()
+        out.precision.ravel()[:: p + 1] = 1 / problem.S.diagonal()
+        # The least positive penalty keeps the meaning of an infinite weight.
+        out = out._replace(alpha=max(alpha, 1e-300))
+        gap, n_iter = 0.0, 0
+        for index in glasso_blocks.find_blocks(problem.S, out.alpha, problem.weights):
+            part, sweeps = solve_block(problem, index, previous, out, tol, maxiter)
+            gap, n_iter = gap + part, max(n_iter, sweeps)
+        converged = gap <= tol * p
+        if not converged:
+            _checks.warn_unconverged("The graphical lasso", alpha, gap, tol * p)
+        previous = out if converged else None
+        yield GlassoFit(alpha, out.precision, out.covariance, gap, converged, n_iter)
+
+
+def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
+    S = _checks.as_floats(S, "S")
+    if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
+        raise ValueError(f"S must be a square matrix, not of shape {S.shape}")
+    variance = S.diagonal()
+    if not 0 < variance.min() <= variance.max() < math.inf:
+        _checks.refuse_non_finite(S, "S")
+        j = int(variance.argmin())
+        raise ValueError(
+            f"S[{j}, {j}] is {variance[j]:g}, but the diagonal must be positive: "
+            f"is variable {j} constant?"
+        )
+    deviation = np.sqrt(variance)
+    rows = np.ascontiguousarray(S.T if S.flags.f_contiguous else S)
+    if glasso_blocks.count_asymmetric(rows, 1 / deviation, 1e-14):
+        _checks.refuse_non_finite(S, "S")
+        skew = np.abs(S - S.T) / np.outer(deviation, deviation)
+        if skew.max() > 1e-6:
+            i, j = divmod(int(skew.argmax()), len(S))
+            raise ValueError(f"S must be symmetric, but S[{i}, {j}] != S[{j}, {i}]")
+        rows = (rows + rows.T) / 2
+    if weights is not None:
+        weights = _checks.as_weights(weights, S.shape)
+        if not np.allclose(weights, weights.T, rtol=1e-10, atol=0):
+            raise ValueError("weights must be symmetric")
+        weights = np.ascontiguousarray(np.maximum(weights, weights.T))
+    return Problem(rows, deviation, weights)

@@ -1,0 +1,137 @@
+# The quick solver for a small lasso whose matrix G has a unit diagonal and is used
+# once: min x'Gx/2 - s'x + sum(penalty |x|).
+#
+# Coordinate descent picks the signs. Conjugate gradients then do the rest, as they
+# vectorise well and shrug off a few strong common factors. Vectors and the rows of G
+# are zero from size to padded(size).
+
+from cython cimport floating
+
+from vector cimport LANES, absolute, axpy, dot, padded, soft_threshold
+
+
+cdef inline void multiply(
+    Py_ssize_t size, const floating* G, const floating* x, floating* out
+) noexcept nogil:
+    """out = Gx. G has padded(size) columns, and rows up to a multiple of four."""
+    cdef Py_ssize_t i, k, lane, n = padded(size)
+    cdef floating[LANES] total
+    cdef const floating* row
+    for i in range(n // LANES):
+        for lane in range(LANES):
+            total[lane] = 0
+        for k in range(0, size, 4):
+            row = G + k * n + i * LANES
+            for lane in range(LANES):
+                total[lane] += (x[k] * row[lane] + x[k + 1] * row[n + lane]) + (
+                    x[k + 2] * row[2 * n + lane] + x[k + 3] * row[3 * n + lane]
+                )
+        for lane in range(LANES):
+            out[i * LANES + lane] = total[lane]
+
+
+cdef inline void descend(
+    Py_ssize_t size, const floating* G, const floating* penalty, floating* x, floating* r
+) noexcept nogil:
+    cdef Py_ssize_t k, n = padded(size)
+    cdef floating value
+    for k in range(size):
+        value = soft_threshold(x[k] + r[k], penalty[k])
+        if value != x[k]:
+            axpy(n, x[k] - value, G + k * n, r)
+            x[k] = value
+
+
+cdef inline floating support_residual(
+    Py_ssize_t n,
+    const floating* penalty,
+    const floating* x,
+    const floating* r,
+    floating* out,
+) noexcept nogil:
+    """Minus the gradient on the non-zeros; returns its sum of squares."""
+    cdef Py_ssize_t k
+    cdef floating value
+    for k in range(n):
+        value = r[k] - (penalty[k] if x[k] > 0 else -penalty[k])
+        out[k] = value if x[k] != 0 else 0
+    return dot(n, out, out)
+
+
+cdef inline int conjugate_gradients(
+    Py_ssize_t size,
+    const floating* G,
+    const floating* penalty,
+    floating* x,
+    floating* r,
+    floating target,
+    int budget,
+    floating* scratch,
+) noexcept nogil:
+    """Minimise over the non-zeros, dropping any that reach zero. Returns budget left."""
+    cdef Py_ssize_t k, first, n = padded(size)
+    cdef floating* residual = scratch
+    cdef floating* direction = scratch + n
+    cdef floating* image = scratch + 2 * n
+    cdef floating length, before, curvature
+    cdef floating norm = support_residual(n, penalty, x, r, residual), memory = 0
+    cdef int crossings
+    for k in range(n):
+        direction[k] = 0
+    while norm > target and budget > 0:
+        budget -= 1
+        for k in range(n):
+            direction[k] = residual[k] + memory * direction[k]
+        multiply(size, G, direction, image)
+        curvature = dot(n, direction, image)
+        if not curvature > 0:
+            return 0
+        length = norm / curvature
+        crossings, first = 0, -1
+        for k in range(n):
+            crossings += x[k] * (x[k] + length * direction[k]) < 0
+        if crossings:
+            for k in range(size):
+                if x[k] * (x[k] + length * direction[k]) < 0:
+                    length, first = -x[k] / direction[k], k
+        for k in range(n):
+            x[k] += length * direction[k]
+            r[k] -= length * image[k]
+        if first >= 0:
+            x[first] = 0
+        before, norm = norm, support_residual(n, penalty, x, r, residual)
+        memory = 0 if crossings else norm / before
+    return budget
+
+
+cdef inline bint solve_quickly(
+    Py_ssize_t size,
+    const floating* G,
+    const floating* s,
+    const floating* penalty,
+    floating* x,
+    floating tol,
+    floating* scratch,
+) noexcept nogil:
+    """Try to bring the root mean square error of the conditions below tol."""
+    cdef Py_ssize_t k, n = padded(size)
+    cdef floating* r = scratch
+    cdef int violators, budget = 40 + <int>size
+    cdef bint polished = False
+    multiply(size, G, x, r)
+    for k in range(n):
+        r[k] = s[k] - r[k]
+    while budget > 0:
+        violators = 0
+        for k in range(n):
+            violators += (x[k] == 0) & (absolute(r[k]) > penalty[k] + tol)
+        if violators:
+            descend(size, G, penalty, x, r)
+            budget -= 2
+        elif polished:
+            return True
+        budget = conjugate_gradients(
+            size, G, penalty, x, r, size * tol * tol, budget, scratch + n
+        )
+        polished = True
+    return False
