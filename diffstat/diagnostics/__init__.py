@@ -1,0 +1,1 @@
+"""What the theory says of a fit, and how much data a question needs."""

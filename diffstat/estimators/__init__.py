@@ -1,0 +1,1 @@
+"""The sparse estimators, on arrays: preprocessing, a solver by name, a classifier."""

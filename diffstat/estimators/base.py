@@ -1,0 +1,78 @@
+"""What every sparse estimator offers to the penalty rules and to the models."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from diffstat._typing import Array
+from diffstat.estimators.classifiers import Classifier
+from diffstat.sample import Sample
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fitted difference, in the user's units.
+
+    ``params`` has one entry per variable, or per pair in the upper triangle's order,
+    and ``values`` has a row of the same for each group. ``diagonal`` completes a
+    difference of precision matrices. Multiplying by each variable's ``scale`` frees
+    ``params`` of their units.
+    """
+
+    params: Array
+    values: Array
+    classifier: Classifier
+    penalty: float = 0.0
+    gap: float = 0.0
+    converged: bool = True
+    diagonal: Array | None = None
+    scale: Array | None = None
+
+
+class Estimator(ABC):
+    """One sample, preprocessed, and ready to be solved at any penalty."""
+
+    sample: Sample
+    candidates: int  # entries that the penalty chooses among
+    resolution: ClassVar[int] = 14  # penalties tried per factor of e
+
+    @abstractmethod
+    def theory_alpha(self) -> float:
+        """The penalty at which pure noise selects anything about once in twenty."""
+
+    @abstractmethod
+    def largest_alpha(self) -> float:
+        """About the least penalty that selects nothing."""
+
+    @abstractmethod
+    def path(self, alphas: list[float]) -> Iterator[Any]:
+        """The solutions at descending penalties."""
+
+    @abstractmethod
+    def loss_on(self, sample: Sample) -> Callable[[Any], float]:
+        """A solution's mean negative log-likelihood on these rows, up to a constant."""
+
+    @abstractmethod
+    def count(self, solution: Any) -> int:
+        """The entries that a solution selects."""
+
+    @abstractmethod
+    def estimate(self, solution: Any, alpha: float) -> Estimate:
+        """A solution in the user's units."""
+
+
+def noise_ceiling(count: float) -> float:
+    """What the largest of ``count`` absolute normal scores passes once in twenty."""
+    return float(-ndtri(0.025 / count))
+
+
+def largest_ratio(values: Array, weights: Array | None) -> float:
+    """The largest ``|values| / weights`` over the penalised entries."""
+    ratios = np.abs(values)
+    if weights is not None:
+        ratios = ratios[weights > 0] / weights[weights > 0]
+    return float(ratios.max(initial=0))

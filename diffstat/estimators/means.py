@@ -1,0 +1,107 @@
+"""The generative route to a difference in means: soft-threshold it."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.special import stdtrit
+
+from diffstat._typing import Array
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio
+from diffstat.estimators.classifiers import NaiveClassifier
+from diffstat.sample import Sample, missing_patterns, nonzero, squares
+from diffstat.solvers.contract import MeansProblem, Solution
+from diffstat.solvers.registry import Method
+
+
+class MeanShift:
+    """Each variable's regression on the group and the covariates, on its own rows."""
+
+    def __init__(self, sample: Sample) -> None:
+        X, Z = sample.X, sample.Z
+        self.sample, self.typical = sample, Z.mean(axis=0)
+        units = nonzero(Z.std(axis=0))
+        design = np.column_stack(
+            [np.ones(len(X)), sample.y - 0.5, (Z - self.typical) / units]
+        )
+        coef = np.zeros((design.shape[1], X.shape[1]))
+        self.scale = np.zeros(X.shape[1])  # the pooled spread within groups
+        self.error = np.zeros(X.shape[1])  # of the difference, in units of that spread
+        for rows, columns in missing_patterns(X):
+            block, inverse = X[rows][:, columns], np.linalg.pinv(design[rows], 1e-9)
+            if len(block):
+                origin, block = block[0], block - block[0]
+                fitted = inverse @ block
+                left = squares(block - design[rows] @ fitted)
+                self.scale[columns] = np.sqrt(left / len(block)) * (
+                    left > 1e-24 * squares(block)
+                )
+                self.error[columns] = np.linalg.norm(inverse[1])
+                fitted[0] += origin
+                coef[:, columns] = fitted
+        self.middle, self.difference = coef[0], coef[1]
+        self.adjustment = coef[2:] / units[:, None]
+
+    def standardise(self, sample: Sample) -> Array:
+        """Rows less their fitted midpoint, in units of the spread."""
+        fitted = self.middle + (sample.Z - self.typical) @ self.adjustment
+        rows: Array = (sample.X - fitted) / nonzero(self.scale)
+        return rows
+
+    @property
+    def values(self) -> Array:
+        """Each group's mean, at the average of the covariates."""
+        return self.middle + np.outer([-0.5, 0.5], self.difference)
+
+    def classifier(self, difference: Array) -> NaiveClassifier:
+        first, second = self.sample.sizes
+        return NaiveClassifier(
+            math.log(second / first),
+            self.middle - self.typical @ self.adjustment,
+            self.adjustment,
+            difference / nonzero(self.scale) ** 2,
+        )
+
+
+class ThresholdedMeans(Estimator):
+    """Soft-thresholds the differences, in units of the pooled within-group spread."""
+
+    def __init__(self, sample: Sample, method: Method, weights: Array | None) -> None:
+        self.sample, self.method, self.candidates = sample, method, sample.X.shape[1]
+        self.shift = shift = MeanShift(sample)
+        standardised = shift.difference / nonzero(shift.scale) * (shift.scale > 0)
+        if weights is None:
+            # A variable with fewer values is noisier, and is held to a higher bar.
+            weights = nonzero(shift.error) / nonzero(shift.error).min()
+        self.problem = MeansProblem(standardised, weights)
+
+    def theory_alpha(self) -> float:
+        n = len(self.sample.y)
+        freedom = max(n - 2 - self.sample.Z.shape[1], 1)
+        ceiling = -stdtrit(freedom, 0.025 / self.candidates) * math.sqrt(n / freedom)
+        return float(ceiling * nonzero(self.shift.error).min())
+
+    def largest_alpha(self) -> float:
+        return largest_ratio(self.problem.difference, self.problem.weights)
+
+    def path(self, alphas: list[float]) -> Iterator[Solution]:
+        return self.method.path(self.problem, alphas)
+
+    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+        # Centre the labels: a shrunken difference keeps the grand mean in place.
+        share = self.sample.y.mean()
+        rows = self.shift.standardise(sample) - (share - 0.5) * self.problem.difference
+        labels = sample.y - share
+        pull = labels @ np.nan_to_num(rows) / len(labels)
+        spread = labels**2 @ ~np.isnan(rows) / len(labels)
+        return lambda s: float(s.estimate @ (spread * s.estimate / 2 - pull))
+
+    def count(self, solution: Solution) -> int:
+        return int(np.count_nonzero(solution.estimate))
+
+    def estimate(self, solution: Solution, alpha: float) -> Estimate:
+        params = solution.estimate * self.shift.scale
+        return Estimate(
+            params, self.shift.values, self.shift.classifier(params),
+            alpha, solution.gap, solution.converged, scale=1 / nonzero(self.shift.scale),
+        )  # fmt: skip

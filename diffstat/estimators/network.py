@@ -1,0 +1,235 @@
+"""The generative route to a network difference: a graphical lasso per group."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._ext import glasso_gap
+from diffstat._typing import Array
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
+from diffstat.estimators.classifiers import Margins, QuadraticClassifier
+from diffstat.estimators.scores import (
+    Ties,
+    correlation,
+    hermite_series,
+    no_ties,
+    normal_scores,
+)
+from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.solvers.contract import PrecisionProblem, Solution
+from diffstat.solvers.registry import Method
+
+_KNOTS = 65
+Solutions = tuple[Solution, Solution]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Which network is compared: precision or partial correlation; of ranks or not."""
+
+    precision: bool = False
+    ranks: bool = True
+
+
+class Networks:
+    """Both groups' rows, centred and scaled as the target asks.
+
+    Each group's own spread scales partial correlations. One pooled spread scales
+    precision matrices, where separate ones would make a sparse difference dense.
+    """
+
+    def __init__(self, sample: Sample, target: Target) -> None:
+        self.sample, self.target = sample, target
+        self.members = (~sample.y, sample.y)
+        self.rows = np.empty(sample.X.shape)
+        spread, series, loadings = [], [], []
+        for member in self.members:
+            X, directions = sample.X[member], basis(sample.Z[member])
+            X = normal_scores(X) if target.ranks else X - X[0]
+            self.rows[member] = left = residuals(X, directions)
+            spread.append(squares(left) / len(X))
+            series.append(hermite_series(X) if target.ranks else None)
+            loadings.append(directions[:, 1:].T @ X / math.sqrt(len(X)))
+        if target.precision:
+            spread = 2 * [np.average(spread, axis=0, weights=sample.sizes)]
+        self.scale = nonzero(np.sqrt(spread))
+        self.rows /= self.scale[sample.y.astype(int)]
+        self.ties: list[Ties | None] = [None, None]
+        if any(terms is not None for terms in series):
+            self.ties = [
+                Ties(no_ties(sample.X.shape[1]) if terms is None else terms, loading)
+                for terms, loading in zip(series, loadings, strict=True)
+            ]
+
+    def covariance(self, group: int) -> Array:
+        rows, ties = self.rows[self.members[group]], self.ties[group]
+        S = rows.T @ rows
+        S /= len(rows)
+        np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
+        return S if ties is None else ties.latent(correlation(S))
+
+    @cached_property
+    def margins(self) -> Margins:
+        """The margins for new rows. Both groups share the map, so its slope cancels."""
+        X, Z = self.sample.X, self.sample.Z
+        knots = scores = np.empty((X.shape[1], 0))
+        if self.target.ranks:
+            places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
+            knots, X = np.sort(X, axis=0)[places].T, normal_scores(X)
+            scores = np.sort(X, axis=0)[places].T
+        centre, adjustment, scale = [], [], []
+        for member in self.members:
+            rows, covariates = X[member] - X[member].mean(axis=0), Z[member]
+            centred, units = (
+                covariates - covariates.mean(axis=0),
+                nonzero(Z.std(axis=0)),
+            )
+            slopes = np.linalg.pinv(centred / units, 1e-9) @ rows / units[:, None]
+            adjustment.append(slopes)
+            centre.append(X[member].mean(axis=0) - covariates.mean(axis=0) @ slopes)
+            spread = np.sqrt(squares(rows - centred @ slopes) / len(rows))
+            scale.append(np.where(spread > 1e-9 * X.std(axis=0), spread, 1))
+        return Margins(
+            knots, scores, np.array(centre), np.array(adjustment),
+            self.scale if self.target.precision else np.array(scale),
+        )  # fmt: skip
+
+    def classifier(self, first: Array, second: Array) -> QuadraticClassifier:
+        sizes = self.sample.sizes
+        return QuadraticClassifier(
+            math.log(sizes[1] / sizes[0]), self.margins, (first, second)
+        )
+
+    def in_units(self, precision: Array) -> Array:
+        """A standardised precision matrix, as the target's values."""
+        scale = 1 / (
+            self.scale[0] if self.target.precision else np.sqrt(precision.diagonal())
+        )
+        values: Array = precision * scale
+        values *= scale[:, None] if self.target.precision else -scale[:, None]
+        return values
+
+
+def upper(matrix: NDArray[Any]) -> NDArray[Any]:
+    """The entries above the diagonal, row by row."""
+    entries: NDArray[Any] = matrix[~np.tri(len(matrix), dtype=bool)]
+    return entries
+
+
+def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The row and column of these places in `upper`'s order."""
+    starts = np.arange(p) * (2 * p - 1 - np.arange(p)) // 2
+    rows = np.searchsorted(starts, places, side="right") - 1
+    return rows, places - starts[rows] + rows + 1
+
+
+class SubtractedGlassos(Estimator):
+    """Both groups share one penalty, so that their networks are shrunk alike."""
+
+    resolution: ClassVar[int] = 5
+
+    def __init__(
+        self,
+        sample: Sample,
+        method: Method,
+        weights: Array | None,
+        target: Target,
+        threshold: float | None,
+    ) -> None:
+        self.sample, self.method, self.threshold = sample, method, threshold
+        self.networks = Networks(sample, target)
+        self.problems = [
+            PrecisionProblem(self.networks.covariance(g), weights) for g in (0, 1)
+        ]
+        self.candidates = math.comb(sample.X.shape[1], 2)
+
+    def theory_alpha(self) -> float:
+        # A correlation's Fisher transform is close to normal.
+        freedom = max(min(self.sample.sizes) - 3 - self.sample.Z.shape[1], 1)
+        return math.tanh(noise_ceiling(self.candidates) / math.sqrt(freedom))
+
+    def largest_alpha(self) -> float:
+        return max(
+            largest_ratio(np.triu(problem.S, 1), problem.weights)
+            for problem in self.problems
+        )
+
+    def path(self, alphas: list[float]) -> Iterator[Solutions]:
+        first, second = (self.method.path(problem, alphas) for problem in self.problems)
+        return zip(first, second, strict=True)
+
+    def loss_on(self, sample: Sample) -> Callable[[Solutions], float]:
+        if sample is self.sample:
+            covariances = [problem.S for problem in self.problems]
+        else:
+            seen = self.networks.margins.standardise(sample.X, sample.Z)
+            groups = [seen[0][~sample.y], seen[1][sample.y]]
+            covariances = [rows.T @ rows / max(len(rows), 1) for rows in groups]
+
+        def loss(solutions: Solutions) -> float:
+            deviance = sum(
+                n
+                * (
+                    np.vdot(S, s.estimate)
+                    - glasso_gap.log_determinant(s.estimate.copy())
+                )
+                for n, S, s in zip(sample.sizes, covariances, solutions, strict=True)
+            )
+            return float(deviance / 2 / len(sample.y))
+
+        return loss
+
+    def count(self, solution: Solutions) -> int:
+        return (
+            sum(int(np.count_nonzero(s.estimate)) - len(s.estimate) for s in solution)
+            // 2
+        )
+
+    def estimate(self, solution: Solutions, alpha: float) -> Estimate:
+        first, second = (s.estimate for s in solution)
+        values, diagonals = np.empty((2, self.candidates)), []
+        for g, precision in enumerate((first, second)):
+            network = self.networks.in_units(precision)
+            values[g] = upper(network) + 0.0  # no negative zeros
+            diagonals.append(network.diagonal().copy())
+        params, diagonal = values[1] - values[0], None
+        places, every = np.flatnonzero(params), np.arange(len(first))
+        noise = self._noise(first, second, *pair_of(places, len(first)))
+        params[places[np.abs(params[places]) <= noise]] = 0
+        if self.networks.target.precision:
+            diagonal = diagonals[1] - diagonals[0]
+            diagonal[np.abs(diagonal) <= self._noise(first, second, every, every)] = 0
+        return Estimate(
+            params, values, self.networks.classifier(first, second), alpha,
+            sum(s.gap for s in solution), all(s.converged for s in solution), diagonal,
+            None if diagonal is None else self.networks.scale[0],
+        )  # fmt: skip
+
+    def _noise(
+        self, first: Array, second: Array, i: NDArray[Any], j: NDArray[Any]
+    ) -> Array:
+        """The threshold for these entries: 2 sqrt(log p) standard errors by default."""
+        networks, sizes = self.networks, self.sample.sizes
+        diagonals = np.array([first.diagonal(), second.diagonal()])
+        level: Array = np.ones((2, len(i)))
+        if networks.target.precision:
+            units = np.sqrt(diagonals) / networks.scale
+            level = units[:, i] * units[:, j]
+        if self.threshold is not None:
+            return np.asarray(self.threshold * level.mean(axis=0))
+        variance = np.zeros(len(i))
+        for g, precision in enumerate((first, second)):
+            # Heavy tails make an entry noisier than it would be in Gaussian data.
+            U = networks.rows[networks.members[g]] @ precision
+            U = (U * U / nonzero(squares(U) / len(U))).T.copy()
+            tails = np.empty(len(i))
+            for k in range(0, len(i), 4096):
+                part = slice(k, k + 4096)
+                tails[part] = np.einsum("ij,ij->i", U[i[part]], U[j[part]]) / sizes[g]
+            variance += level[g] ** 2 * np.maximum(tails, 1) / sizes[g]
+        return 2 * np.sqrt(math.log(len(first)) * variance)

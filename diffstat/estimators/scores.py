@@ -1,0 +1,110 @@
+"""Normal scores, and the latent correlations behind tied ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from diffstat._ext import glasso_gap, latent
+from diffstat._typing import Array
+from diffstat.sample import nonzero, squares
+
+_TERMS = 12
+
+
+def normal_scores(X: Array) -> Array:
+    """Replace each block of equal values by the normal's mean over its quantiles.
+
+    The scores have mean zero and, unless a column is constant, variance one.
+    """
+    n, columns = len(X), np.ascontiguousarray(X.T)
+    order = np.argsort(columns, axis=1)
+    steps = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0
+    cuts = np.arange(1, n)
+    below, above = np.zeros(columns.shape, np.intp), np.full(columns.shape, n)
+    below[:, 1:] = np.maximum.accumulate(steps * cuts, axis=1)
+    above[:, -2::-1] = np.minimum.accumulate(np.where(steps, cuts, n)[:, ::-1], axis=1)
+    density = np.exp(-(ndtri(np.arange(n + 1) / n) ** 2) / 2)
+    scores = np.empty(columns.shape)
+    np.put_along_axis(
+        scores, order, (density[below] - density[above]) / (above - below), 1
+    )
+    return np.ascontiguousarray(scores.T / nonzero(np.sqrt(squares(scores.T) / n)))
+
+
+def hermite_series(scores: Array) -> Array | None:
+    """Each column's score as a series in its latent normal; None if ties are slight."""
+    n, p = scores.shape
+    cuts = ndtri(np.arange(1, n) / n)
+    # A unit step at t has the coefficients phi(t) He_{k-1}(t) / sqrt(k!).
+    orthonormal = [0 * cuts, np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)]
+    for k in range(1, _TERMS):
+        orthonormal.append(
+            (cuts * orthonormal[-1] - np.sqrt(k - 1) * orthonormal[-2]) / np.sqrt(k)
+        )
+    steps = np.array(orthonormal[1:]) / np.sqrt(np.arange(1, _TERMS + 1))[:, None]
+    series: Array = steps @ np.diff(np.sort(scores, axis=0), axis=0)
+    # Even distinct values are a little coarse; only the excess counts as ties.
+    series /= steps[0] @ np.diff(normal_scores(np.arange(float(n))[:, None])[:, 0])
+    tied = (series[0] > 0) & (series[0] < 0.995)
+    series[:, ~tied] = np.eye(_TERMS, 1)
+    return series if tied.any() and p > 1 else None
+
+
+@dataclass(frozen=True)
+class Ties:
+    """How the correlations of scores relate to those of the latent normals.
+
+    ``loadings`` are the scores' correlations with orthonormal covariates.
+    """
+
+    series: Array
+    loadings: Array
+
+    @property
+    def reliability(self) -> Array:
+        """Each score's correlation with its latent normal."""
+        first: Array = self.series[0]
+        return first
+
+    def latent(self, residual: Array) -> Array:
+        """The latent correlations, from those of the scores; both given covariates."""
+        if not self.loadings.size:
+            return _definite(latent.invert_series(residual, self.series))
+        left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
+        total = residual * np.outer(left, left) + self.loadings.T @ self.loadings
+        loadings = self.loadings / self.reliability
+        loadings /= np.sqrt(np.maximum(squares(loadings) / 0.98, 1))
+        given = latent.invert_series(total, self.series) - loadings.T @ loadings
+        return _definite(correlation(given))
+
+    def mixed_with(self, other: "Ties", share: float) -> "Ties":
+        """The ties of rows drawn from both, ``share`` of them from the other."""
+        return Ties(
+            (1 - share) * self.series + share * other.series,
+            np.vstack(
+                [np.sqrt(1 - share) * self.loadings, np.sqrt(share) * other.loadings]
+            ),
+        )
+
+
+def no_ties(p: int) -> Array:
+    """The series of scores that equal their latent normals."""
+    return np.repeat(np.eye(_TERMS, 1), p, axis=1)
+
+
+def correlation(covariance: Array) -> Array:
+    """Rescale to a unit diagonal; a constant variable is uncorrelated with all."""
+    scale = 1 / nonzero(np.sqrt(covariance.diagonal()))
+    scaled: Array = covariance * np.outer(scale, scale)
+    np.fill_diagonal(scaled, 1)
+    return scaled
+
+
+def _definite(R: Array) -> Array:
+    """Correlations estimated pair by pair need not fit together: clip the spectrum."""
+    if np.isfinite(glasso_gap.log_determinant(R.copy())):
+        return R
+    values, vectors = np.linalg.eigh(R)
+    root = vectors[:, values > 0] * np.sqrt(values[values > 0])
+    return correlation(root @ root.T)

@@ -1,0 +1,1 @@
+"""Debiased estimates and permutation-calibrated tests, on arrays."""

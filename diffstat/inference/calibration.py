@@ -1,0 +1,238 @@
+"""Turn scores into p-values by comparing them with those of shuffled labels.
+
+The scores of all parameters and all shuffles are pooled into one histogram, so a few
+hundred shuffles resolve tiny p-values, in memory that does not grow with them.
+"""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy.special import ndtr
+
+from diffstat._typing import Array, Indices, Mask
+from diffstat.resampling import Permuter, run_tasks
+from diffstat.sample import Sample
+
+T = TypeVar("T")
+
+# Bins are 0.002 wide near zero and widen to reach any score.
+_BINS, _KNEE = 8000, 16.0
+EDGES = _KNEE * np.arange(_BINS) / (_BINS - np.arange(_BINS))
+
+
+class Scores(NamedTuple):
+    """Roughly standard normal scores: a row per set of labels, a column per parameter.
+
+    ``evidence`` replaces them in the global test; ``strength`` is one more number per
+    row, to be tested on its own.
+    """
+
+    z: Array
+    evidence: Array | None = None
+    strength: Array | None = None
+
+
+class Statistic(Protocol):
+    """Computes `Scores` for shuffled labels, ``batch`` rows of them at a time."""
+
+    batch: int
+    light: bool  # see run_tasks
+
+    def __call__(self, labels: Mask) -> Scores: ...
+
+
+class TestResult(NamedTuple):
+    """A permutation test of one hypothesis."""
+
+    statistic: float
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The observed scores beside their null distribution.
+
+    ``tail[k]`` is the chance of an absolute score of at least ``EDGES[k]``. ``nodes``
+    has rows of each variable's statistic, p-value and adjusted p-value.
+    """
+
+    tail: Array
+    pvalues: Array
+    qvalues: Array
+    n_permutations: int
+    least_qvalue: float
+    overall: TestResult
+    strength: TestResult | None
+    nodes: Array | None
+
+    def critical_score(self, alpha: float) -> float:
+        """The least absolute score whose p-value is at most ``alpha``."""
+        beyond = self.tail <= alpha
+        return float(EDGES[beyond.argmax()]) if beyond.any() else math.inf
+
+
+class _Tally(NamedTuple):
+    counts: Indices
+    overall: Array  # rows by three summaries of all scores
+    strength: Array | None
+    nodes: Array | None
+
+
+class Shuffles:
+    """A seeded supply of shuffled labels, enough for the false discovery rate asked."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        fdr: float,
+        count: int | None,
+        entropy: int,
+        n_jobs: int | None,
+    ) -> None:
+        if not (isinstance(fdr, numbers.Real) and 0 < fdr < 1):
+            raise ValueError(f"fdr must be between 0 and 1, not {fdr!r}")
+        if not (count is None or (isinstance(count, numbers.Integral) and count > 0)):
+            raise ValueError(
+                f"n_permutations must be a positive integer, not {count!r}"
+            )
+        self.permuter, self.entropy, self.n_jobs = Permuter(sample), entropy, n_jobs
+        self.fdr, self.asked = fdr, count
+
+    def count(self, usual: int) -> int:
+        """No q-value is below 1 / (count + 1); keep that a tenth of the rate."""
+        return self.asked or max(usual, math.ceil(10 / self.fdr) - 1)
+
+    def moments(self, statistic: Statistic, count: int) -> Array:
+        """Each score's mean, mean square and mean fourth power, on shuffles apart."""
+
+        def powers(scores: Scores) -> Array:
+            squared = scores.z * scores.z
+            return np.array(
+                [scores.z.sum(0), squared.sum(0), (squared * squared).sum(0)]
+            )
+
+        sums = sum(self._run(statistic, powers, count, self.entropy + 1, "Warming up"))
+        return np.asarray(sums) / count
+
+    def calibrate(
+        self,
+        statistic: Statistic,
+        observed: Scores,
+        count: int,
+        *,
+        centre: Array | float = 0.0,
+        scale: Array | float = 1.0,
+        nodes: int = 0,
+        at_least_normal: bool = False,
+    ) -> Calibration:
+        """Compare ``(z - centre) / scale`` with its values under shuffled labels.
+
+        Shuffles show the null when nothing differs. ``at_least_normal`` guards the
+        other cases by never giving a p-value below the normal distribution's.
+        """
+        above = ~np.tri(nodes, dtype=bool)
+
+        def tally(scores: Scores) -> _Tally:
+            size = np.abs((scores.z - centre) / scale)
+            squared = np.square(size if scores.evidence is None else scores.evidence)
+            overall = [
+                squared.max(1),
+                np.maximum(squared - 4, 0).sum(1),
+                squared.sum(1),
+            ]
+            return _Tally(
+                np.bincount(_bin_of(size).ravel(), minlength=_BINS),
+                np.sqrt(overall).T,
+                scores.strength,
+                np.array([_by_node(row, above) for row in squared]) if nodes else None,
+            )
+
+        own = tally(observed)
+        # The observed labels count as one of the shuffles, which makes the test exact.
+        counts, overall, strength = own.counts.copy(), [own.overall], [own.strength]
+        exceeded = np.ones((2, nodes))
+        for part in self._run(statistic, tally, count, self.entropy, "Permuting"):
+            counts += part.counts
+            overall.append(part.overall)
+            strength.append(part.strength)
+            if part.nodes is not None and own.nodes is not None:
+                bar = own.nodes * (1 - 1e-9)
+                exceeded[0] += (part.nodes >= bar).sum(0)
+                exceeded[1] += (part.nodes.max(1, keepdims=True) >= bar).sum(0)
+
+        tail = np.cumsum(counts[::-1])[::-1] / counts.sum()
+        if at_least_normal:
+            tail = np.maximum(tail, 2 * ndtr(-EDGES))
+        bins = _bin_of(np.abs((observed.z[0] - centre) / scale))
+        least = max(self.permuter.least_pvalue(), 1 / (count + 1))
+        return Calibration(
+            tail,
+            tail[bins],
+            np.maximum(_step_up(tail, own.counts), least)[bins],
+            count,
+            least,
+            _combined_test(np.vstack(overall), least),
+            None
+            if own.strength is None
+            else _two_sided_test(np.hstack(strength), least),  # type: ignore[arg-type]
+            None
+            if own.nodes is None
+            else np.vstack([own.nodes, np.maximum(exceeded / (count + 1), least)]),
+        )
+
+    def _run(
+        self,
+        statistic: Statistic,
+        reduce: Callable[[Scores], T],
+        count: int,
+        entropy: int,
+        label: str,
+    ) -> Iterator[T]:
+        batch, permuter = statistic.batch, self.permuter
+
+        def task(k: int, rng: np.random.Generator) -> T:
+            return reduce(statistic(permuter.draw(min(batch, count - k * batch), rng)))
+
+        tasks = math.ceil(count / batch)
+        return run_tasks(
+            task, tasks, entropy, self.n_jobs, label, light=statistic.light
+        )
+
+
+def _bin_of(size: Array) -> Indices:
+    return (_BINS * size / (size + _KNEE)).astype(np.intp).clip(max=_BINS - 1)
+
+
+def _step_up(tail: Array, observed: Indices) -> Array:
+    """Benjamini and Hochberg's q-value for each bin; the bins spare us a sort."""
+    discoveries = np.cumsum(observed[::-1])[::-1]
+    rate = tail * observed.sum() / np.maximum(discoveries, 1)
+    return np.minimum.accumulate(np.where(observed > 0, rate, 1))
+
+
+def _by_node(squared: Array, above: Mask) -> Array:
+    """Each variable's 4-norm of scores: between its largest and its sum of squares."""
+    matrix = np.zeros(above.shape)
+    matrix[above] = squared * squared
+    norms: Array = (matrix.sum(0) + matrix.sum(1)) ** 0.25
+    return norms
+
+
+def _share_as_large(values: Array, least: float) -> float:
+    return max(float(np.mean(values >= values[0] - 1e-9 * abs(values[0]))), least)
+
+
+def _combined_test(summaries: Array, least: float) -> TestResult:
+    """Take the most unusual of the summaries; the first row is the observed one."""
+    low, middle, high = np.quantile(summaries, [0.1, 0.5, 0.9], axis=0)
+    unusual = ((summaries - middle) / np.maximum(high - low, 0.3) * 2.56).max(axis=1)
+    return TestResult(float(unusual[0]), _share_as_large(unusual, least))
+
+
+def _two_sided_test(values: Array, least: float) -> TestResult:
+    distance = np.abs(values - np.median(values))
+    return TestResult(float(values[0]), _share_as_large(distance, least))

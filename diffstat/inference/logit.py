@@ -1,0 +1,221 @@
+"""Tests of conditional log-odds ratios, for any number of variables.
+
+With ten rows of the smaller group to a variable, all are fitted together. Otherwise a
+small model is chosen by forward selection, and each variable is tested given that
+model. Fits use Firth's penalty, which removes most bias and survives separation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from diffstat._interrupt import checkpoint
+from diffstat._typing import Array, Mask
+from diffstat.estimators.base import Estimate
+from diffstat.estimators.classifiers import LinearClassifier
+from diffstat.estimators.logit import group_means
+from diffstat.inference.calibration import Scores, Shuffles
+from diffstat.inference.record import Inference
+from diffstat.sample import Sample, basis, nonzero, residuals, squares
+
+_ROWS_PER_VARIABLE = 10
+_RIDGE = 1e-8  # per row: duplicate columns get huge standard errors, not infinite ones
+
+
+class _Fit(NamedTuple):
+    coef: Array
+    root: Array  # root.T @ root is the coefficients' covariance
+    weights: Array
+    residual: Array  # Firth's, which is orthogonal to the columns
+    likelihood: float
+    converged: bool
+
+
+def firth(A: Array, y: Array, start: Array) -> _Fit:
+    """Maximise the log-likelihood plus half the log-determinant of the information."""
+    n, k = A.shape
+    coef, step, best, converged = start, 0 * start, -math.inf, False
+    for _ in range(200):
+        checkpoint()
+        odds = A @ coef
+        chance = expit(odds)
+        weights = chance * (1 - chance)
+        weighted = A * np.sqrt(weights)[:, None]
+        factor = np.linalg.cholesky(weighted.T @ weighted + _RIDGE * n * np.eye(k))
+        likelihood = float(y @ odds - np.logaddexp(0, odds).sum())
+        objective = likelihood + np.log(factor.diagonal()).sum()
+        if objective < best - 1e-9 * abs(best):
+            step = step / 2
+            coef = coef - step
+            continue
+        best, root = objective, np.linalg.inv(factor)
+        residual = y - chance + squares(root @ weighted.T) * (0.5 - chance)
+        score = root @ (A.T @ residual)
+        converged = bool(score @ score < 1e-5)
+        fit = _Fit(coef, root, weights, residual, likelihood, converged)
+        if converged:
+            break
+        step = root.T @ score
+        coef = coef + step
+    return fit
+
+
+class _Tests(NamedTuple):
+    params: Array
+    bse: Array
+    wald_bse: Array
+    marginal: Array  # scores given only the covariates
+    chosen: list[int]
+    converged: bool
+
+
+class _Selection:
+    """With pairs, the rows are within-pair differences: conditional logistic regression."""
+
+    def __init__(self, sample: Sample) -> None:
+        X, Z, self.second = sample.unrelated_rows()
+        (n, p), paired = X.shape, sample.pairs is not None
+        directions = basis(Z, not paired)
+        self.base, self.X = (
+            directions * math.sqrt(n),
+            residuals(X if paired else X - X[0], directions),
+        )
+        self.scale = nonzero(np.sqrt(squares(self.X) / n))
+        self.X /= self.scale
+        self.squared = self.X * self.X
+        events = n // 2 if paired else min(sample.sizes)
+        self.complete = events >= _ROWS_PER_VARIABLE * (p + Z.shape[1])
+        self.most = min(p, max(events // 4, 1), 200)
+        self.light = n * p * (p if self.complete else 4) < 500_000
+        self.batch = min(max(2**22 // (n * p), 1), 25)
+
+    def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, _Fit]:
+        A = np.hstack([self.base, self.X[:, chosen]])
+        return A, firth(A, y, start)
+
+    def _additions(self, A: Array, fit: _Fit) -> tuple[Array, Array, Array]:
+        """For each variable added alone: its one-step slope, variance and projection."""
+        products = np.vstack([fit.residual, fit.root @ (A.T * fit.weights)]) @ self.X
+        information = fit.weights @ self.squared - squares(products[1:])
+        variance = 1 / np.maximum(information, _RIDGE * len(A))
+        return (
+            products[0] * variance * (information > _RIDGE * len(A) * 3),
+            variance,
+            products[1:],
+        )
+
+    def test(self, labels: Mask) -> _Tests:
+        y, (n, p), q = (
+            labels[self.second].astype(float),
+            self.X.shape,
+            self.base.shape[1],
+        )
+        chosen: list[int] = []
+        start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
+        A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))
+        params, variance, projections = self._additions(A, fit)
+        marginal = params / np.sqrt(variance)
+        if self.complete:
+            chosen = list(range(p))
+            A, fit = self._fit(y, chosen, np.append(fit.coef, np.zeros(p)))
+        while len(chosen) < self.most and not self.complete:
+            z = np.abs(params) / np.sqrt(variance)
+            z[chosen] = 0
+            # Lenient, as leaving a cause out does more harm than letting noise in.
+            if z.max() < -ndtri(min(max(0.5, len(chosen) / 10) / p, 0.3) / 2):
+                break
+            chosen.append(int(z.argmax()))
+            A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
+            params, variance, projections = self._additions(A, fit)
+
+        own = np.array([fit.coef[q:], squares(fit.root)[q:]])
+        gain = [self._gain(y, chosen, fit, k) for k in range(len(chosen))]
+        if chosen and not self.complete:
+            own = _against_rivals(own, fit, q, chosen, params, variance, projections)
+        params[chosen], variance[chosen] = own
+        wald_bse = np.sqrt(variance)
+        bse = wald_bse.copy()
+        bse[chosen] /= gain
+        return _Tests(params, bse, wald_bse, marginal, chosen, fit.converged)
+
+    def _gain(self, y: Array, chosen: list[int], fit: _Fit, k: int) -> float:
+        """How far Wald's score understates the likelihood ratio's, as it does for large
+        effects. Past six there is nothing left to decide, so Wald's errors stand."""
+        place = self.base.shape[1] + k
+        wald = abs(fit.coef[place]) / np.linalg.norm(fit.root[:, place])
+        if not max(1, 0.3 * math.sqrt(fit.weights.sum())) < wald < 6:
+            return 1.0
+        _, without = self._fit(
+            y, chosen[:k] + chosen[k + 1 :], np.zeros(len(fit.coef) - 1)
+        )
+        ratio = math.sqrt(max(2 * (fit.likelihood - without.likelihood), 0))
+        return float(max(min(ratio, 6) / wald, 1))
+
+    def __call__(self, labels: Mask) -> Scores:
+        tests = [self.test(row) for row in labels]
+        return Scores(
+            np.array([t.params / t.bse for t in tests]),
+            np.array([t.marginal for t in tests]),
+        )
+
+
+def _against_rivals(
+    own: Array,
+    fit: _Fit,
+    q: int,
+    chosen: list[int],
+    slopes: Array,
+    variance: Array,
+    projections: Array,
+) -> Array:
+    """Add to the model, for each chosen variable, the rival that weakens it most.
+
+    Selection may have picked a stand-in for the real cause. Rivals are the variables
+    left out that are correlated with the chosen one beyond chance.
+    """
+    overlap = (fit.root.T @ projections)[q:]
+    overlap[:, chosen] = 0
+    inflation = overlap * overlap * variance / own[1, :, None]
+    rows = fit.weights.sum() ** 2 / (fit.weights @ fit.weights)
+    rival = inflation / (1 + inflation) > min(2 * math.log(len(slopes)) / rows, 0.3)
+    coef = own[0, :, None] - rival * overlap * slopes
+    spread = own[1, :, None] * (1 + rival * inflation)
+    sign = np.sign(own[0, :, None])
+    coef = sign * np.maximum(sign * coef, 0)
+    worst = np.arange(len(chosen)), (coef * coef / spread).argmin(axis=1)
+    return np.array([coef[worst], spread[worst]])
+
+
+def infer_logit(sample: Sample, shuffles: Shuffles) -> Inference:
+    """Estimate and test each variable's log-odds ratio, given the others."""
+    selection = _Selection(sample)
+    tests = selection.test(sample.y)
+    observed = Scores((tests.params / tests.bse)[None], tests.marginal[None])
+    calibration = shuffles.calibrate(
+        selection, observed, shuffles.count(199), at_least_normal=True
+    )
+    name = "Firth logit" if selection.complete else "post-selection Firth logit"
+    estimate = Estimate(
+        tests.params / selection.scale, group_means(sample),
+        _classifier(sample, tests.chosen), converged=tests.converged,
+    )  # fmt: skip
+    return Inference(
+        name, estimate, tests.bse / selection.scale, calibration,
+        far_bse=tests.wald_bse / selection.scale,
+    )  # fmt: skip
+
+
+def _classifier(sample: Sample, chosen: list[int]) -> LinearClassifier:
+    """The chosen model, fitted to the rows as they are."""
+    columns = np.hstack([sample.X[:, chosen], sample.Z])
+    mean, scale = columns.mean(axis=0), nonzero(columns.std(axis=0))
+    A = np.column_stack([np.ones(len(columns)), (columns - mean) / scale])
+    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1])).coef
+    fitted, k = coef[1:] / scale, len(chosen)
+    centre, slopes = np.zeros((2, sample.X.shape[1]))
+    centre[chosen], slopes[chosen] = mean[:k], fitted[:k]
+    return LinearClassifier(
+        float(coef[0] - mean[k:] @ fitted[k:]), centre, slopes, fitted[k:]
+    )

@@ -1,0 +1,62 @@
+"""What every model's inference hands to the results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from diffstat._typing import Array
+from diffstat.estimators.base import Estimate
+from diffstat.inference.calibration import Calibration
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Debiased estimates with their standard errors and calibration.
+
+    The calibrated score is ``params / bse``, taken from a t distribution with
+    ``freedom`` to the normal if that is given, and divided by ``spread``. An interval's
+    near end, which decides whether it holds zero, inverts that test. Where an estimate
+    may be too small, its far end is ``far_params`` plus a multiple of ``far_bse``.
+    """
+
+    method: str
+    estimate: Estimate
+    bse: Array
+    calibration: Calibration
+    freedom: Array | None = None
+    spread: Array | None = None
+    far_params: Array | None = None
+    far_bse: Array | None = None
+    limit: float = np.inf  # that no difference can pass
+
+    def critical_t(self, alpha: float) -> Array:
+        """For each parameter, the least ``|params / bse|`` with ``p <= alpha``."""
+        score = np.full(1, self.calibration.critical_score(alpha))
+        if self.spread is not None:
+            score = score * self.spread
+        return score if self.freedom is None else normal_to_t(score, self.freedom)
+
+    def interval(self, alpha: float) -> tuple[Array, Array]:
+        params, critical = self.estimate.params, self.critical_t(alpha)
+        sign = np.where(params < 0, -1, 1)
+        near = params - sign * critical * self.bse
+        far = params if self.far_params is None else self.far_params
+        far = far + sign * critical * (
+            self.bse if self.far_bse is None else self.far_bse
+        )
+        far = np.clip(far, -self.limit, self.limit)
+        return np.minimum(near, far), np.maximum(near, far)
+
+
+def t_to_normal(t: Array, freedom: Array) -> Array:
+    """Wallace's (1959) approximation, which is quick and has an exact inverse."""
+    size = np.sqrt(freedom * np.log1p(t * t / freedom))
+    score: Array = np.copysign((8 * freedom + 1) / (8 * freedom + 3) * size, t)
+    return score
+
+
+def normal_to_t(score: Array, freedom: Array) -> Array:
+    size = score * (8 * freedom + 3) / (8 * freedom + 1)
+    with np.errstate(over="ignore"):
+        t: Array = np.sqrt(freedom * np.expm1(size * size / freedom))
+    return t

@@ -1,0 +1,1 @@
+"""The three models: labelled data in, results out."""

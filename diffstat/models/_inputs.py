@@ -1,0 +1,159 @@
+"""Bring a model's arguments into one form: aligned, labelled and numeric."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from diffstat._typing import Array
+from diffstat._words import listing
+
+if TYPE_CHECKING:
+    from diffstat.formula.design import Encoder
+
+
+def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
+    """A table with unique column names; those of an array are ``x1``, ``x2``, ..."""
+    if isinstance(values, pd.Series):
+        values = values.to_frame(f"{prefix}1" if values.name is None else values.name)
+    if isinstance(values, dict):
+        values = pd.DataFrame(values)
+    if isinstance(values, pd.Categorical):
+        values = pd.DataFrame({f"{prefix}1": values})
+    if not isinstance(values, pd.DataFrame):
+        array = values.toarray() if sparse.issparse(values) else values
+        array = array if np.ma.isMaskedArray(array) else np.asarray(array)
+        if array.ndim not in (1, 2):
+            raise ValueError(f"{name} must be a table, but has shape {array.shape}")
+        array = array[:, None] if array.ndim == 1 else array
+        names = [f"{prefix}{j + 1}" for j in range(array.shape[1])]
+        values = pd.DataFrame(array, columns=names, copy=False)
+    frame: pd.DataFrame = values
+    if not frame.columns.is_unique:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"{name} has more than one column named {listing(repeated)}")
+    return frame
+
+
+def as_series(values: Any, name: str) -> "pd.Series[Any]":
+    """One value to a row."""
+    shape = np.shape(values)
+    if len(shape) == 2 and shape[1] == 1:
+        return as_frame(values, name, name).iloc[:, 0]
+    if len(shape) != 1:
+        raise ValueError(f"{name} must have one value to a row, but has shape {shape}")
+    return pd.Series(values)
+
+
+def aligned(
+    part: Any, given: Any, rows: "pd.Index[Any]", by_label: bool, name: str
+) -> Any:
+    """``part`` in the order of ``rows``: by label if both came with labels."""
+    if len(part) != len(rows):
+        raise ValueError(f"{name} has {len(part)} rows, but exog has {len(rows)}")
+    labelled = by_label and isinstance(given, pd.Series | pd.DataFrame)
+    if not labelled or part.index.equals(rows):
+        return part.set_axis(rows)
+    if not (rows.is_unique and rows.isin(part.index).all()):
+        raise ValueError(
+            f"the index of {name} differs from that of exog; give them the same one, or "
+            "pass arrays to match rows by position"
+        )
+    return part.loc[rows]
+
+
+def as_numbers(frame: pd.DataFrame) -> Array:
+    """The table as floats, with NaN for missing values; never infinite."""
+    if any(dtype.kind not in "biuf" for dtype in set(frame.dtypes)):
+        for name, dtype in frame.dtypes.items():
+            if dtype.kind not in "biuf":
+                _refuse_text(frame[name], name)
+        frame = frame.astype(object).where(frame.notna(), np.nan)
+    plain = all(isinstance(dtype, np.dtype) for dtype in set(frame.dtypes))
+    X: Array = (
+        frame.to_numpy(float) if plain else frame.to_numpy(float, na_value=np.nan)
+    )
+    if np.isinf(X).any():
+        i, j = np.argwhere(np.isinf(X))[0]
+        raise ValueError(
+            f"column {frame.columns[j]!r} is infinite in row {frame.index[i]}"
+        )
+    return X
+
+
+def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
+    if column.dtype.kind in "cmM" or isinstance(column.dtype, pd.CategoricalDtype):
+        problem = f"has type {column.dtype}"
+    else:
+        words = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
+        if words.empty:
+            return
+        problem = f"has {words.iloc[0]!r} in row {words.index[0]}"
+    raise ValueError(
+        f"column {name!r} {problem}, but variables must be numbers. Leave it out, or use a "
+        "formula, which codes categories."
+    )
+
+
+def code_covariates(covariates: pd.DataFrame) -> tuple[pd.DataFrame, "Encoder"]:
+    """Code categories as a formula would."""
+    from diffstat.formula.design import build_design
+
+    design = build_design("_label_ ~ .", covariates.assign(_label_=0))
+    return design.exog, design.encoder
+
+
+@dataclass(frozen=True)
+class RowCoder:
+    """Turns new rows into the arrays that a classifier takes."""
+
+    columns: list[Hashable]  # all that were given, analysed or not
+    analysed: list[int]
+    formula: "Encoder | None"
+    covariate_columns: list[Hashable]
+    covariates: "Encoder | None"
+
+    def encode(self, exog: Any, covariates: Any) -> tuple[Array, Array]:
+        coded = None
+        if self.formula is not None:
+            if not isinstance(exog, pd.DataFrame | dict):
+                raise ValueError("a model from a formula predicts from a data frame")
+            exog, coded = self.formula.encode(pd.DataFrame(exog))
+        table = self._select(exog, self.columns, self.analysed, "exog")
+        if self.covariates is not None:
+            if covariates is None and not isinstance(exog, pd.DataFrame):
+                raise ValueError(
+                    f"predict needs the covariates {listing(self.covariate_columns)}"
+                )
+            names = self.covariate_columns
+            given = exog if covariates is None else covariates
+            chosen = self._select(given, names, list(range(len(names))), "covariates")
+            chosen = aligned(
+                chosen, given, table.index, isinstance(exog, pd.DataFrame), "covariates"
+            )
+            coded = self.covariates.encode(chosen)[0]
+        elif covariates is not None:
+            raise ValueError("this model takes no covariates apart from exog")
+        return as_numbers(table), np.empty(
+            (len(table), 0)
+        ) if coded is None else as_numbers(coded)
+
+    @staticmethod
+    def _select(
+        values: Any, columns: list[Hashable], used: list[int], name: str
+    ) -> pd.DataFrame:
+        """The columns in use: by name from a data frame, by position from an array."""
+        wanted = pd.Index([columns[j] for j in used], tupleize_cols=False)
+        if isinstance(values, pd.DataFrame | dict):
+            frame = as_frame(values, name, "x")
+            if len(absent := wanted.difference(frame.columns, sort=False)):
+                raise ValueError(f"{name} lacks the columns {listing(absent)}")
+            return frame[wanted]
+        one_row = np.ndim(values) == 1 and len(columns) > 1
+        frame = as_frame(np.asarray(values)[None] if one_row else values, name, "x")
+        if frame.shape[1] != len(columns):
+            raise ValueError(f"{name} has {frame.shape[1]} columns, not {len(columns)}")
+        return frame.iloc[:, used].set_axis(wanted, axis=1)

@@ -1,0 +1,100 @@
+"""Decide which rows are analysed, and in which group."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Indices, Mask
+from diffstat._words import listing
+
+
+def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any, Any]:
+    """The two labels, the reference first."""
+    present = labels.dropna()
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        levels = present.cat.remove_unused_categories().cat.categories.tolist()
+    else:
+        levels = present.drop_duplicates().tolist()
+        levels.sort(key=None if len({isinstance(v, str) for v in levels}) == 1 else str)
+    shown = listing([repr(level) for level in levels])
+    if len(levels) != 2:
+        raise ValueError(
+            f"{name!r} must have exactly two levels, but has {len(levels)}: {shown}"
+            + (". Keep the rows of two of them." if len(levels) > 2 else "")
+        )
+    if reference is not None and reference not in levels:
+        raise ValueError(f"reference {reference!r} is not a level of {name!r}: {shown}")
+    first, second = levels
+    return (
+        (second, first)
+        if reference is not None and reference == second
+        else (first, second)
+    )
+
+
+def pair_codes(
+    ids: "pd.Series[Any]", group: Indices, levels: tuple[Any, Any]
+) -> Indices:
+    """Number the subjects, each of which must be in each group exactly once."""
+    if ids.isna().any():
+        raise ValueError(f"pairs has no ID in row {ids.index[ids.isna().argmax()]}")
+    codes, subjects = pd.factorize(ids)
+    unlabelled = np.bincount(codes[group < 0], minlength=len(subjects)) > 0
+    for g, level in enumerate(levels):
+        counts = np.bincount(codes[group == g], minlength=len(subjects))
+        for wrong, fault in (
+            (counts > 1, "more than one"),
+            ((counts == 0) & ~unlabelled, "no"),
+        ):
+            if wrong.any():
+                raise ValueError(
+                    f"pairs must match each subject once in each group, but group {level!r} "
+                    f"has {fault} row for {listing(subjects[wrong])}"
+                )
+    return codes
+
+
+def complete_rows(
+    tables: list[tuple[Array, "pd.Index[Any]"]],
+    rows: "pd.Index[Any]",
+    missing: str,
+) -> tuple[Mask, "pd.Series[int]"]:
+    """The rows with no NaN in these tables, and how many each column lacks."""
+    complete, gaps = np.ones(len(rows), bool), [pd.Series(dtype=int)]
+    for values, columns in tables:
+        absent = np.isnan(values)
+        if not absent.any():
+            continue
+        if missing == "raise":
+            i, j = np.argwhere(absent)[0]
+            raise ValueError(
+                f"column {columns[j]!r} has a missing value (NaN) in row {rows[i]}. Fill it "
+                "in, or pass missing='drop'."
+            )
+        complete &= ~absent.any(axis=1)
+        gaps.append(pd.Series(absent.sum(axis=0), columns))
+    counts = pd.concat(gaps)
+    return complete, counts[counts > 0].sort_values(ascending=False, kind="stable")
+
+
+def require_enough(
+    before: Indices,
+    after: Indices,
+    levels: tuple[Any, Any],
+    least: int,
+    p: int,
+    gaps: "pd.Series[int]",
+) -> None:
+    """Refuse a group that is too small, or that missing values have mostly emptied."""
+    costly = listing([f"{name!r} ({count})" for name, count in gaps.items()])
+    for level, had, has in zip(levels, before, after, strict=True):
+        if has < had and (has < least or (has < had / 2 and has < max(p, 30))):
+            raise ValueError(
+                f"dropping incomplete rows leaves {has} of the {had} in group {level!r}. The "
+                f"columns that cost the most rows are {costly}; leave them out or impute them."
+            )
+        if has < least:
+            raise ValueError(
+                f"group {level!r} has {has} rows; this model needs at least {least}"
+            )

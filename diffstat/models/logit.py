@@ -1,0 +1,43 @@
+"""Which variables tell the groups apart, given the others?"""
+
+from diffstat._typing import Array
+from diffstat.estimators.logit import LogisticLasso
+from diffstat.inference.calibration import Shuffles
+from diffstat.inference.logit import infer_logit
+from diffstat.inference.record import Inference
+from diffstat.models.base import DiffModel
+from diffstat.sample import Sample
+from diffstat.solvers.registry import Method
+
+
+class DiffLogit(DiffModel):
+    """Log-odds ratios, each given the other variables: the discriminative route.
+
+    `fit` tests every variable, also when there are more of them than rows or the groups
+    are separable. `fit_regularized` is l1 logistic regression.
+
+    Parameters
+    ----------
+    endog, exog, covariates, pairs, reference, missing
+        See `diffstat.models.base.DiffModel`.
+
+    Examples
+    --------
+    >>> import diffstat as ds
+    >>> data = ds.datasets.load("wdbc")
+    >>> results = ds.DiffLogit.from_formula("group ~ .", data).fit_regularized()
+    >>> "worst radius" in results.support
+    True
+    """
+
+    _title = "Conditional log-odds ratios"
+    _estimand = "conditional log-odds ratio per unit"
+    _default_method, _kinds = "lasso", ("logistic",)
+
+    def _estimator(
+        self, sample: Sample, method: Method, weights: Array | None
+    ) -> LogisticLasso:
+        return LogisticLasso(sample, method, weights)
+
+    def _infer(self, shuffles: Shuffles) -> Inference:
+        return infer_logit(self.sample, shuffles)

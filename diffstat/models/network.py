@@ -1,0 +1,179 @@
+"""Which direct associations between variables differ?"""
+
+import numbers
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Mask
+from diffstat.estimators.network import SubtractedGlassos, Target
+from diffstat.inference.calibration import Shuffles
+from diffstat.inference.network import infer_network
+from diffstat.inference.record import Inference
+from diffstat.models._columns import is_constant, is_explained
+from diffstat.models.base import DiffModel
+from diffstat.resampling import Seed
+from diffstat.results.results import RegularizedResults
+from diffstat.sample import Sample, basis
+from diffstat.solvers._checks import as_floats, as_weights
+from diffstat.solvers.registry import Method, get_solver
+
+
+class DiffNetwork(DiffModel):
+    """Differences between two Gaussian networks, one pair of variables at a time.
+
+    `fit` debiases a graphical lasso per group and calibrates the differences by
+    permutation. `fit_regularized` subtracts the two graphical lassos.
+
+    Parameters
+    ----------
+    endog, exog, covariates, pairs, reference, missing
+        See `diffstat.models.base.DiffModel`.
+    target : {"partial_correlation", "precision"}
+        What is compared. Precision entries are in the variables' own units.
+    transform : {"normal_scores", "none"}, optional
+        Normal scores, the default for partial correlations, give the latent network
+        behind any monotone and perhaps tied measurements. Precision matrices are
+        untransformed by default.
+
+    Examples
+    --------
+    >>> import diffstat as ds
+    >>> data = ds.simulate.network(500, 10, changes=1, effect=0.4).data
+    >>> len(ds.DiffNetwork.from_formula("group ~ .", data).fit().support)
+    1
+    """
+
+    _title = "Differences between networks"
+    _default_method, _kinds = "glasso", ("precision",)
+    _least_rows, _pairwise = 4, True
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        covariates: Any = None,
+        pairs: Any = None,
+        reference: Any = None,
+        missing: str = "raise",
+        target: str = "partial_correlation",
+        transform: str | None = None,
+    ) -> None:
+        if target not in ("partial_correlation", "precision"):
+            raise ValueError(
+                f"target must be 'partial_correlation' or 'precision', not {target!r}"
+            )
+        if transform not in (None, "normal_scores", "none"):
+            raise ValueError(
+                f"transform must be 'normal_scores' or 'none', not {transform!r}"
+            )
+        precision = target == "precision"
+        self.target = target
+        self.transform = transform or ("none" if precision else "normal_scores")
+        self._target = Target(precision, self.transform == "normal_scores")
+        self._value_name = "precision entry" if precision else "partial correlation"
+        self._estimand = (
+            f"difference in {self._value_name}"
+            + self._target.ranks * " (normal scores)"
+        )
+        super().__init__(
+            endog,
+            exog,
+            covariates=covariates,
+            pairs=pairs,
+            reference=reference,
+            missing=missing,
+        )
+
+    def fit_regularized(
+        self,
+        *,
+        alpha: Any = None,
+        method: str | None = None,
+        maxiter: int | None = None,
+        tol: float | None = None,
+        n_jobs: int | None = None,
+        rng: Seed = 0,
+        n_folds: int = 10,
+        one_se: bool = False,
+        threshold: float | None = None,
+    ) -> RegularizedResults:
+        """Subtract a graphical lasso per group. There are no p-values.
+
+        Parameters
+        ----------
+        alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se
+            As for the other models. Per-term penalties are a symmetric p x p table, or
+            one for each pair.
+        threshold : float, optional
+            Differences up to this, on the scale of partial correlations, are set to
+            zero. The default is their noise level, since the raw difference is as large
+            on shuffled labels as on real ones; zero gives it raw.
+
+        Returns
+        -------
+        RegularizedResults
+        """
+        if not (
+            threshold is None
+            or (isinstance(threshold, numbers.Real) and threshold >= 0)
+        ):
+            raise ValueError(
+                f"threshold must be a number of at least zero, not {threshold!r}"
+            )
+        return self._fit_regularized(
+            partial(self._estimator, threshold=threshold),
+            alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
+        )  # fmt: skip
+
+    def _weights(self, alpha: Any) -> Array:
+        variables, used = self.layout.columns, self.coder.analysed
+        p = len(variables)
+        if isinstance(alpha, pd.DataFrame):
+            alpha = alpha.reindex(index=variables, columns=variables)
+        elif isinstance(alpha, dict | pd.Series):
+            alpha = pd.Series(alpha).reindex(self.layout.index)
+        weights = as_floats(alpha, "alpha")
+        if weights.shape == (self.layout.count,):
+            square = np.zeros((p, p))
+            square[np.triu_indices(p, 1)] = weights
+            weights = square + square.T
+        elif weights.shape == 2 * (len(self.coder.columns),):
+            weights = weights[np.ix_(used, used)]
+        return as_weights(weights, (p, p), "alpha")
+
+    def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
+        for level, member in zip(levels, (~sample.y, sample.y), strict=True):
+            if basis(sample.Z[member]).shape[1] > member.sum() - 3:
+                raise ValueError(
+                    f"{sample.Z.shape[1]} covariate columns are too many for the "
+                    f"{member.sum()} rows of group {level!r}"
+                )
+
+    def _faults(
+        self, sample: Sample, levels: tuple[Any, Any]
+    ) -> Iterator[tuple[str, Mask]]:
+        yield from super()._faults(sample, levels)
+        for level, member in zip(levels, (~sample.y, sample.y), strict=True):
+            yield f"constant in {level}", is_constant(sample.X, member)
+            if sample.Z.size:
+                explained = is_explained(sample.X[member], sample.Z[member])
+                yield f"explained by the covariates in {level}", explained
+
+    def _estimator(
+        self,
+        sample: Sample,
+        method: Method,
+        weights: Array | None,
+        threshold: float | None = None,
+    ) -> SubtractedGlassos:
+        return SubtractedGlassos(sample, method, weights, self._target, threshold)
+
+    def _infer(self, shuffles: Shuffles) -> Inference:
+        # Debiasing removes the solver's error to first order, so a loose gap will do.
+        method = Method(get_solver(self._default_method, self._kinds), {"tol": 1e-5})
+        return infer_network(self.sample, self._target, method, shuffles)

@@ -1,0 +1,159 @@
+"""The one engine for folds, permutations and simulations, and the draws that it runs."""
+
+import math
+import numbers
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from diffstat._interrupt import checkpoint, stopped_by
+from diffstat._typing import Indices, Mask
+from diffstat.sample import Sample, basis
+
+T = TypeVar("T")
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def as_entropy(rng: Seed) -> int:
+    """One number from which every task's own generator is derived."""
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error
+
+
+def run_tasks(
+    task: Callable[[int, np.random.Generator], T],
+    count: int,
+    entropy: int,
+    n_jobs: int | None,
+    label: str,
+    *,
+    light: bool = False,
+) -> Iterator[T]:
+    """Yield ``task(k, generator)`` for each ``k`` in order, using several threads.
+
+    A task's generator depends only on ``entropy`` and ``k``, and BLAS is held to one
+    thread, so the results do not depend on ``n_jobs``. Tasks that are ``light`` spend
+    their time in Python, where threads only get in each other's way.
+    """
+    from joblib import Parallel, delayed
+    from tqdm import tqdm
+
+    if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+    stop = threading.Event()
+
+    def run(k: int) -> T:
+        with stopped_by(stop):
+            checkpoint()
+            return task(k, np.random.default_rng([entropy, k]))
+
+    parallel = Parallel(
+        1 if light or count == 1 else n_jobs or -1,
+        prefer="threads",
+        return_as="generator",
+    )
+    with (
+        one_blas_thread(),
+        tqdm(total=count, desc=label, delay=2, leave=False, unit="batch") as bar,
+    ):
+        try:
+            for result in parallel(delayed(run)(k) for k in range(count)):
+                bar.update()
+                yield result
+        finally:
+            stop.set()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the last of several callers lifts it."""
+
+    lock = threading.Lock()
+    users = 0
+    limiter: Any = None
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.users:
+            _BlasLimit.limiter = _thread_pools().limit(limits=1, user_api="blas")
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if not _BlasLimit.users:
+                _BlasLimit.limiter.restore_original_limits()
+
+
+def strata(sample: Sample) -> Indices:
+    """Sets of rows that are alike, within which the labels carry no information.
+
+    They are the pairs; or the combinations of the covariates, if these are few; or
+    else bands of the covariates' linear prediction of the group.
+    """
+    n = len(sample.y)
+    if sample.pairs is not None:
+        return np.unique(sample.pairs, return_inverse=True)[1]
+    if not sample.Z.size:
+        return np.zeros(n, np.intp)
+    cells = np.unique(sample.Z, axis=0, return_inverse=True)[1].ravel()
+    if cells.max() < n / 6:
+        return cells
+    directions = basis(sample.Z)
+    score = (directions @ (directions.T @ sample.y)).round(9)
+    bands = min(max(n // 12, 1), 20)
+    edges = np.quantile(score, np.arange(1, bands) / bands)
+    return np.unique(np.searchsorted(edges, score), return_inverse=True)[1]
+
+
+class Permuter:
+    """Shuffles the labels within strata."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.strata = strata(sample)
+        self.order = np.argsort(self.strata, kind="stable")
+        self.y = sample.y
+
+    def draw(self, count: int, rng: np.random.Generator) -> Mask:
+        """One shuffled set of labels to a row."""
+        keys = self.strata + rng.random((count, len(self.y))) / 2
+        labels = np.empty(keys.shape, bool)
+        labels[:, self.order] = self.y[np.argsort(keys, axis=1)]
+        return labels
+
+    def least_pvalue(self) -> float:
+        """The share of all shuffles that must be as extreme as the observed labels."""
+        sizes, ones = np.bincount(self.strata), np.bincount(self.strata, self.y)
+        ways = sum(
+            math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+            for n, k in zip(sizes.tolist(), ones.tolist(), strict=True)
+        )
+        # Swapping equal groups only changes every sign.
+        mirrored = ((2 * ones == sizes) | (ones == 0) | (ones == sizes)).all()
+        return min((1 + bool(mirrored)) * math.exp(-ways), 1)
+
+
+def folds(sample: Sample, count: int, rng: np.random.Generator) -> Indices:
+    """Deal the rows into folds, evenly by group and stratum, with pairs together."""
+    codes = strata(sample)
+    if sample.pairs is not None:
+        return rng.permutation(codes.max() + 1)[codes] % count
+    order = np.lexsort((rng.random(len(codes)), codes, sample.y))
+    return np.argsort(order) % count

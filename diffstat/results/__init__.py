@@ -1,0 +1,1 @@
+"""Labelled estimates and their summaries."""

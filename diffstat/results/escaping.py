@@ -1,0 +1,39 @@
+"""Keep users' text as text in a spreadsheet or in LaTeX."""
+
+import re
+
+_LATEX = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row break these would be read as its arguments.
+    "[": "{[}",
+    "*": "{*}",
+}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+for _code, _name in enumerate(_GREEK.split(), 0x3B1):
+    if _name != "-":
+        _LATEX[chr(_code)] = rf"\ensuremath{{\{_name}}}"
+    if _name in "gamma delta theta lambda xi pi sigma phi psi omega".split():  # noqa: SIM905
+        _LATEX[chr(_code).upper()] = rf"\ensuremath{{\{_name.title()}}}"
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def for_latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def for_spreadsheet(text: str) -> str:
+    """Put an apostrophe before anything that a spreadsheet would run as a formula."""
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(
+        text
+    )
+    return f"'{text}" if runs else text

@@ -1,0 +1,68 @@
+"""The labels of an analysis: what its variables, groups and parameters are called."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Indices
+from diffstat.estimators.network import pair_of
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Everything that a summary says about the data, without the data."""
+
+    title: str
+    estimand: str  # what one parameter is
+    value_name: str  # what each group's own value is
+    pairwise: bool
+    label_name: str
+    levels: tuple[Any, Any]  # the reference first
+    sizes: tuple[int, int]
+    dropped: tuple[int, int]
+    variables: list[Hashable]
+    covariates: list[str]
+    paired: bool
+    notes: list[str]
+
+    @property
+    def count(self) -> int:
+        """The number of parameters."""
+        p = len(self.variables)
+        return p * (p - 1) // 2 if self.pairwise else p
+
+    @property
+    def unit(self) -> str:
+        return "pair" if self.pairwise else "variable"
+
+    @cached_property
+    def columns(self) -> "pd.Index[Any]":
+        return pd.Index(self.variables, tupleize_cols=False)
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        return self.labels(np.arange(self.count))
+
+    def labels(self, places: Indices) -> "pd.Index[Any]":
+        """The labels of some parameters, without building those of all."""
+        if not self.pairwise:
+            return self.columns[places].rename("variable")
+        return pd.MultiIndex(
+            [self.columns, self.columns],
+            pair_of(places, len(self.variables)),
+            names=["var1", "var2"],
+            verify_integrity=False,
+        )
+
+    def names(self, places: Indices) -> list[str]:
+        """Those labels as text."""
+        labels = self.labels(places)
+        return (
+            [f"{a} -- {b}" for a, b in labels]
+            if self.pairwise
+            else list(map(str, labels))
+        )

@@ -1,0 +1,1 @@
+"""Rules that choose a penalty, written once for every estimator."""
