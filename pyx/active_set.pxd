@@ -160,7 +160,9 @@ cdef inline int solve_lasso(
 
     for _ in range(50 + s.size):
         # Rounding sets a floor that more refinement of one support cannot lower.
-        refinements = 0 if enter_violators(s, gradient, penalty, tol) else refinements + 1
+        refinements += 1
+        if enter_violators(s, gradient, penalty, tol):
+            refinements = 0
         worst = 0
         for i in range(s.count):
             j = s.members[i]

@@ -25,7 +25,7 @@ def count_asymmetric(const double[:, ::1] S, const double[::1] scale, double tol
 
 def find_blocks(const double[:, ::1] S, double alpha, const double[:, ::1] weights):
     """List the connected components of ``|S| > alpha * weights``, bar single nodes."""
-    cdef Py_ssize_t i, j, k, start, p = S.shape[0], done = 0, queued = 0, root = 0
+    cdef Py_ssize_t i, j, start, p = S.shape[0], done = 0, queued = 0, root = 0
     cdef unsigned char[::1] unseen_view = np.ones(p, np.uint8)
     cdef unsigned char[::1] flags_view = np.zeros(padded(p), np.uint8)
     cdef unsigned char* unseen = &unseen_view[0]
@@ -52,7 +52,7 @@ def find_blocks(const double[:, ::1] S, double alpha, const double[:, ::1] weigh
                 else:
                     for i in range(p):
                         flags[i] = unseen[i] & (fabs(row[i]) > alpha)
-                for k in range(flagged(p, flags, &queue[queued])):
+                for _ in range(flagged(p, flags, &queue[queued])):
                     unseen[queue[queued]] = 0
                     queued += 1
                 done += 1

@@ -23,7 +23,9 @@ cdef class SparsePrecision:
     cdef double[::1] values
     cdef double[::1] diagonal
 
-    def scatter(self, const int[::1] index, const double[::1] scale, floating[:, ::1] out):
+    def scatter(
+        self, const int[::1] index, const double[::1] scale, floating[:, ::1] out
+    ):
         """Write the non-zeros, scaled, into ``out[index][:, index]``."""
         cdef Py_ssize_t i, j, k
         with nogil:
@@ -36,10 +38,10 @@ cdef class SparsePrecision:
                     )
 
     def is_dominant(self):
-        """Seek a scaling that makes the diagonal dominant, which proves definiteness."""
+        """Prove definiteness by finding a scaling that makes the diagonal dominant."""
         cdef double[::1] x = np.ones(self.size)
-        cdef Py_ssize_t j, k, failures = 1
-        cdef double total
+        cdef Py_ssize_t j, failures = 1
+        cdef double total, limit
         with nogil:
             for _ in range(12):
                 for j in range(self.size):
@@ -47,9 +49,8 @@ cdef class SparsePrecision:
                 failures, total = 0, 0
                 for j in range(self.size):
                     total += x[j]
-                    failures += not (
-                        self.off_diagonal_sum(j, &x[0]) < 0.9999 * self.diagonal[j] * x[j]
-                    )
+                    limit = 0.9999 * self.diagonal[j] * x[j]
+                    failures += not self.off_diagonal_sum(j, &x[0]) < limit
                 if failures == 0 or total > 30.0 * self.size:
                     break
         return failures == 0
@@ -62,7 +63,10 @@ cdef class SparsePrecision:
         return total
 
     def residual(
-        self, const double[:, ::1] covariance, const int[::1] index, const double[::1] scale
+        self,
+        const double[:, ::1] covariance,
+        const int[::1] index,
+        const double[::1] scale,
     ):
         """Sum of squares of ``precision @ covariance - I`` on the correlation scale."""
         cdef Py_ssize_t i, j, k, lane, first = 0, width = 0, m = self.size

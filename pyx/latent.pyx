@@ -9,7 +9,7 @@ cdef enum:
 
 
 def invert_series(const double[:, ::1] observed, const double[:, ::1] series):
-    """Solve ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k + 1)`` for rho."""
+    """Find rho in ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k+1)``."""
     cdef Py_ssize_t i, j, k, p = observed.shape[0]
     cdef double[:, ::1] out = np.eye(p)
     cdef double[TERMS] own
@@ -31,7 +31,8 @@ def invert_series(const double[:, ::1] observed, const double[:, ::1] series):
                         slope = slope * rho + value
                         value = value * rho + own[k] * other[k * p + j]
                     # Where the series is flat the data say little: take small steps.
-                    rho -= (value * rho - target[j]) / max(value + slope * rho, lead / 2)
+                    slope = max(value + slope * rho, lead / 2)
+                    rho -= (value * rho - target[j]) / slope
                     row[j] = min(max(rho, -0.999), 0.999)
             for j in range(i):
                 out[j, i] = row[j]

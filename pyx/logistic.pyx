@@ -242,14 +242,15 @@ cdef class Solver:
         """Whether the error left could tip a zero slope over its bound, by enough to
         spoil a certificate that is built from the coefficients alone."""
         cdef Py_ssize_t i, n = self.X.n
-        cdef double paid = 0, excess = 0
+        cdef double share, paid = 0, excess = 0
         memcpy(self.scratch, self.theta, n * sizeof(double))
         axpy(n, -1.0, self.residual, self.scratch)
         cdef double error = 3 * sqrt(dot(n, self.scratch, self.scratch)) / n
         for i in range(1, self.X.size):
             paid += self.penalty[i] * fabs(self.target[i])
             if self.target[i] == 0 and self.penalty[i]:
-                excess = max(excess, (fabs(self.gradient[i]) + error) / self.penalty[i] - 1)
+                share = (fabs(self.gradient[i]) + error) / self.penalty[i]
+                excess = max(excess, share - 1)
         return excess * paid > tol
 
     cdef double search_line(self, double initial_slope) noexcept nogil:

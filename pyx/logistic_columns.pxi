@@ -133,7 +133,9 @@ cdef class DenseColumns(Columns):
     cdef void remove(self, int slot) noexcept nogil:
         Columns.remove(self, slot)
         if slot < self.size:
-            memcpy(&self.slots[slot, 0], &self.slots[self.size, 0], self.n * sizeof(double))
+            memcpy(
+                &self.slots[slot, 0], &self.slots[self.size, 0], self.n * sizeof(double)
+            )
 
     cdef int add_times(self, const double* x, double* out) except -1 nogil:
         cdef int step = 1

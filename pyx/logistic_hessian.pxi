@@ -19,7 +19,8 @@ cdef class Hessian:
         self.members = np.empty(X.p + 1, np.intc)
         self.matrices = np.empty((2, 0, 0))
         self.active.members = &self.members[0]
-        self.active.sign, self.active.residual = &self.vectors[0, 0], &self.vectors[1, 0]
+        self.active.sign = &self.vectors[0, 0]
+        self.active.residual = &self.vectors[1, 0]
         self.active.step, self.active.start = &self.vectors[2, 0], &self.vectors[3, 0]
 
     cdef void reset(self) noexcept nogil:

@@ -40,6 +40,7 @@ cdef class Screen:
         cdef Py_ssize_t j, n = self.X.n, p = self.X.p
         cdef double[KEPT * KEPT] system = self.overlap
         cdef double[KEPT] share
+        cdef double length
         cdef double* rest = &self.rest[0]
         for k in range(KEPT):
             share[k] = dot(n, &self.residuals[k, 0], v)
@@ -49,9 +50,8 @@ cdef class Screen:
         for k in range(KEPT):
             share[k] = 0 if info else share[k]
             axpy(n, -share[k], &self.residuals[k, 0], rest)
-            error += (
-                self.X.scan_error * fabs(share[k]) * sqrt(self.overlap[k * KEPT + k] / n)
-            )
+            length = sqrt(self.overlap[k * KEPT + k] / n)
+            error += self.X.scan_error * fabs(share[k]) * length
         cdef float doubt = <float>(error + sqrt(dot(n, rest, rest) / n))
         cdef float a = <float>share[0], b = <float>share[1]
         cdef float c = <float>share[2], d = <float>share[3]
@@ -65,7 +65,7 @@ cdef class Screen:
         return <int>flagged(p, flags, &self.found[0])
 
     cdef int violators(self, const double* v, double alpha) except -1 nogil:
-        """List in self.found each column whose correlation with v may pass its bound."""
+        """List in self.found the columns whose correlation with v may be too large."""
         cdef Py_ssize_t k, n = self.X.n, p = self.X.p, oldest = self.scans % KEPT
         if self.X.size > p:
             return 0

@@ -20,7 +20,9 @@ cdef inline double gathered_dot(
     return (a + b) + (c + d)
 
 
-cdef inline void push(Py_ssize_t n, double momentum, double* x, double* last) noexcept nogil:
+cdef inline void push(
+    Py_ssize_t n, double momentum, double* x, double* last
+) noexcept nogil:
     """Move x on by momentum times its last move."""
     cdef Py_ssize_t i
     cdef double value
@@ -55,7 +57,8 @@ cdef class SparseColumns(Columns):
         owner = np.repeat(np.arange(self.p), counts)
         # Only a column without zeros can be far from zero beside its spread.
         offset, full = np.zeros(self.p), np.flatnonzero(counts == self.n)
-        offset[full] = np.median(X.data[X.indptr[full, None] + np.arange(self.n)], axis=1)
+        places = X.indptr[full, None] + np.arange(self.n)
+        offset[full] = np.median(X.data[places], axis=1)
         values = X.data - offset[owner]
         self.scale = np.sqrt(np.bincount(owner, values**2, self.p) / self.n)
         self.offset = offset
@@ -80,13 +83,17 @@ cdef class SparseColumns(Columns):
             total += self.starts[self.column[slot] + 1] - self.starts[self.column[slot]]
         return total
 
-    cdef inline double times(self, int j, const double* values, const double* v) noexcept nogil:
+    cdef inline double times(
+        self, int j, const double* values, const double* v
+    ) noexcept nogil:
         cdef Py_ssize_t start = self.starts[j]
         return gathered_dot(
             self.starts[j + 1] - start, values + start, &self.rows[start], v
         ) / self.n
 
-    cdef inline void add(self, int j, double a, const double* values, double* out) noexcept nogil:
+    cdef inline void add(
+        self, int j, double a, const double* values, double* out
+    ) noexcept nogil:
         cdef Py_ssize_t i
         cdef const int* rows = &self.rows[0]
         for i in range(self.starts[j], self.starts[j + 1]):
@@ -137,8 +144,10 @@ cdef class SparseColumns(Columns):
             out[k] = <float>self.times(columns[k] if columns else k, &self.values[0], v)
         return spend(&self.work, 4.0 * self.values.shape[0] * count / self.p)
 
-    cdef int line_up(self, const double* weights, const double* penalty, double mass) except -1 nogil:
-        """Describe the slots for descent, shortest first, so branches are predictable."""
+    cdef int line_up(
+        self, const double* weights, const double* penalty, double mass
+    ) except -1 nogil:
+        """Describe the slots for descent, shortest first for predictable branches."""
         cdef Py_ssize_t i, j, k, slot, count = 0
         cdef double mean, square
         cdef Coordinate* coordinates = <Coordinate*>&self.coordinates[0]
@@ -155,9 +164,13 @@ cdef class SparseColumns(Columns):
                 mean += self.weighted[i]
                 square += self.weighted[i] * self.values[i]
             coordinates[count] = Coordinate(
-                slot=slot, start=self.starts[j], length=self.starts[j + 1] - self.starts[j],
-                total=mean, reach=1 / ((1 + 1e-12) * square - mean * mean / mass),
-                penalty=self.n * penalty[slot], unit=1 / (self.n * (penalty[slot] or 1)),
+                slot=slot,
+                start=self.starts[j],
+                length=self.starts[j + 1] - self.starts[j],
+                total=mean,
+                reach=1 / ((1 + 1e-12) * square - mean * mean / mass),
+                penalty=self.n * penalty[slot],
+                unit=1 / (self.n * (penalty[slot] or 1)),
             )
             count += 1
         return 0
@@ -179,7 +192,7 @@ cdef class SparseColumns(Columns):
         cdef int passes = 0, run = 0
         cdef double mass = total(n, weights), share = 1 / mass
         cdef double shift = total(n, theta) * share, last_shift = shift
-        cdef double slope, move, worst, objective, momentum
+        cdef double slope, move, worst, error, objective, momentum
         cdef double last_worst = 0, last_objective = INFINITY, entries = self.entries()
         cdef const Coordinate* c
         cdef const int* rows
@@ -203,7 +216,8 @@ cdef class SparseColumns(Columns):
             spend(&self.work, 8 * entries)
             passes += 1
             # The error left is at most about the last pass's, less if they fall fast.
-            if not min(worst, 2 * worst * worst / last_worst) > accuracy or passes == 500:
+            error = min(worst, 2 * worst * worst / last_worst)
+            if not error > accuracy or passes == 500:
                 break
             last_worst = worst
             if passes > 4:

@@ -31,7 +31,11 @@ cdef inline void multiply(
 
 
 cdef inline void descend(
-    Py_ssize_t size, const floating* G, const floating* penalty, floating* x, floating* r
+    Py_ssize_t size,
+    const floating* G,
+    const floating* penalty,
+    floating* x,
+    floating* r,
 ) noexcept nogil:
     cdef Py_ssize_t k, n = padded(size)
     cdef floating value
@@ -68,7 +72,7 @@ cdef inline int conjugate_gradients(
     int budget,
     floating* scratch,
 ) noexcept nogil:
-    """Minimise over the non-zeros, dropping any that reach zero. Returns budget left."""
+    """Minimise over the non-zeros, dropping any that hit zero; return budget left."""
     cdef Py_ssize_t k, first, n = padded(size)
     cdef floating* residual = scratch
     cdef floating* direction = scratch + n

@@ -100,7 +100,10 @@ cdef inline void add_rows(
 cdef inline Py_ssize_t flagged(
     Py_ssize_t n, const unsigned char* flags, int* out
 ) noexcept nogil:
-    """List the places of the ones in flags, which is zero from n to padded(n)."""
+    """List the places of the ones in flags, which is zero from n to padded(n).
+
+    To avoid a branch it may write one entry past those listed: out needs the room.
+    """
     cdef Py_ssize_t i, lane, count = 0
     cdef uint64_t word
     for i in range(0, n, 8):
@@ -117,14 +120,13 @@ cdef inline double exp_negative(double x) noexcept nogil:
     cdef double shifter = 6755399441055744.0  # 1.5 * 2**52: adding it rounds
     cdef double t = -min(x, 300.0)
     cdef double rounded = t * 1.4426950408889634 + shifter
-    cdef double k = rounded - shifter, power
+    cdef double k = rounded - shifter, power, series
     cdef uint64_t bits
     memcpy(&bits, &rounded, 8)
     bits = (bits + 1023) << 52
     memcpy(&power, &bits, 8)
     t = (t - k * 0.6931471803691238) - k * 1.9082149292705877e-10
-    return power * (
-        1 + t * (1 + t * (1.0 / 2 + t * (1.0 / 6 + t * (1.0 / 24 + t * (1.0 / 120
-        + t * (1.0 / 720 + t * (1.0 / 5040 + t * (1.0 / 40320 + t * (1.0 / 362880
-        + t * (1.0 / 3628800 + t * (1.0 / 39916800 + t * (1.0 / 479001600))))))))))))
-    )
+    series = 1.0 / 3628800 + t * (1.0 / 39916800 + t * (1.0 / 479001600))
+    series = 1.0 / 5040 + t * (1.0 / 40320 + t * (1.0 / 362880 + t * series))
+    series = 1.0 / 24 + t * (1.0 / 120 + t * (1.0 / 720 + t * series))
+    return power * (1 + t * (1 + t * (1.0 / 2 + t * (1.0 / 6 + t * series))))

@@ -112,8 +112,8 @@ def graphical_lasso(
     """
     if np.ndim(alpha):
         raise ValueError(
-            "alpha must be one number: pass per-entry penalties as weights, and several "
-            "penalties to graphical_lasso_path"
+            "alpha must be one number: pass per-entry penalties as weights, and "
+            "several penalties to graphical_lasso_path"
         )
     return graphical_lasso_path(S, alpha, weights=weights, tol=tol, maxiter=maxiter)[0]
 

@@ -149,9 +149,9 @@ class _Follower:
             predictors.append(self.solver.linear_predictor)
         if (abs(predictors[1] - predictors[0]) > 1 + abs(predictors[0]) / 20).any():
             raise NoOptimumError(
-                "the unpenalised columns separate the two classes, wholly or in part, so "
-                "there is no optimum. Penalise them (alpha and weights above zero) or "
-                "leave them out."
+                "the unpenalised columns separate the two classes, wholly or in part, "
+                "so there is no optimum. Penalise them (alpha and weights above zero) "
+                "or leave them out."
             )
 
     def solve(self, alpha: float, coef: Array) -> tuple[float, float, int]:
