@@ -8,6 +8,7 @@ computed in double precision from the caller's own matrix.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,11 @@ class Problem:
     S: Array
     deviation: Array
     weights: Array | None
+
+    @cached_property
+    def least_penalty(self) -> float:
+        """Stands in for zero: it changes no entry, but infinite weights still bind."""
+        return max(1e-100 * float(self.deviation.min()) ** 2, 1e-300)
 
 
 class _Ascent:
@@ -229,20 +235,22 @@ def _ascend(
 ) -> _Outcome:
     """Sweep until the gap is certified, progress stalls or W leaves the cone."""
     size, single = ascent.size, ascent.W.dtype == np.float32
-    floor, patience = (3e-7, 4) if single else (1e-15, 40)
+    floor, noise, patience = (3e-7, math.inf, 4) if single else (1e-15, 1e-10, 40)
     relaxation, last, best, best_sweep = 1.15, math.inf, math.inf, 0
     optimism, margin = 1.0, 0.0
     for sweeps in range(1, maxiter + 1):
-        change, guess = ascent.sweep(
-            max(care * accuracy, floor), relaxation if sweeps > 1 else 1
-        )
+        inner = max(care * accuracy, floor)
+        change, guess = ascent.sweep(inner, relaxation if sweeps > 1 else 1)
         if not math.isfinite(change):
             return _Outcome(sweeps, None, left_cone=True)
         accuracy = min(accuracy, change)
         rate, last = math.sqrt(guess / last) if last else 0, guess
         if guess < best:
             best, best_sweep = guess, sweeps
-        stalled = sweeps - best_sweep >= patience or guess == 0
+        # Loose inner solves can leave W unmoved, and large moves are no rounding noise.
+        stalled = (guess == 0 and inner == floor) or (
+            sweeps - best_sweep >= patience and change < noise
+        )
         if sweeps - best_sweep == 10:
             relaxation, care = 1, care / 4
         elif sweeps > 2:
@@ -304,10 +312,11 @@ def _salvage(ascent: _Ascent, out: Solution) -> float:
 
 
 def _is_unpenalised(problem: Problem, alpha: float, index: NDArray[np.intc]) -> bool:
-    weights = (
-        1 if problem.weights is None else problem.weights[np.ix_(index, index)].max()
-    )
-    return bool(alpha * weights < 1e-200)
+    if alpha > problem.least_penalty:
+        return False
+    if problem.weights is None:
+        return True
+    return bool(np.triu(problem.weights[np.ix_(index, index)], 1).max() < 1e50)
 
 
 def _invert(ascent: _Ascent, out: Solution) -> float:
@@ -332,7 +341,7 @@ def solve_block(
     maxiter: int,
 ) -> tuple[float, int]:
     """Fill in one block of ``out``; return its duality gap and the sweeps taken."""
-    if out.alpha < _SINGULAR and _is_unpenalised(problem, out.alpha, index):
+    if _is_unpenalised(problem, out.alpha, index):
         return _invert(_Ascent(problem, out.alpha, index, np.float64), out), 0
     ascent = _Ascent(problem, out.alpha, index, np.float32)
     accuracy = ascent.typical_penalty / 8

@@ -162,11 +162,11 @@ def iterate_path(
     p, previous = len(problem.S), None
     for alpha in alphas:
         # A variable in no block is independent of all others.
-        out = Solution(alpha, np.zeros((p, p)), np.zeros((p, p)))
+        out = Solution(
+            max(alpha, problem.least_penalty), np.zeros((p, p)), np.zeros((p, p))
+        )
         out.covariance.ravel()[:: p + 1] = problem.S.diagonal()
         out.precision.ravel()[:: p + 1] = 1 / problem.S.diagonal()
-        # The least positive penalty keeps the meaning of an infinite weight.
-        out = out._replace(alpha=max(alpha, 1e-300))
         gap, n_iter = 0.0, 0
         for index in glasso_blocks.find_blocks(problem.S, out.alpha, problem.weights):
             part, sweeps = solve_block(problem, index, previous, out, tol, maxiter)
