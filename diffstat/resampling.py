@@ -60,7 +60,9 @@ def run_tasks(
     )
     with (
         one_blas_thread(),
-        tqdm(total=count, desc=label, delay=2, leave=False, unit="batch") as bar,
+        tqdm(
+            total=count, desc=label, delay=2, mininterval=1, leave=False, unit="batch"
+        ) as bar,
     ):
         try:
             for result in parallel(delayed(run)(k) for k in range(count)):

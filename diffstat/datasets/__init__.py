@@ -1,12 +1,12 @@
 """Two real data sets to try things on. README.md here gives their credits."""
 
-from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["NAMES", "load"]
+__all__ = ["NAMES", "load", "path"]
 
 NAMES = ("wdbc", "parkinson")
 
@@ -28,7 +28,11 @@ def load(name: str) -> "pd.DataFrame":
     """
     import pandas as pd
 
+    return pd.read_csv(path(name)).copy()  # a copy is one block, which is quicker
+
+
+def path(name: str) -> Path:
+    """The gzipped CSV file of a bundled table."""
     if name not in NAMES:
         raise ValueError(f"there is no data set {name!r}; choose from {NAMES}")
-    with files(__name__).joinpath(f"{name}.csv.gz").open("rb") as file:
-        return pd.read_csv(file, compression="gzip").copy()  # a copy is one block
+    return Path(__file__).with_name(f"{name}.csv.gz")

@@ -102,9 +102,13 @@ class Shuffles:
         self.permuter, self.entropy, self.n_jobs = Permuter(sample), entropy, n_jobs
         self.fdr, self.asked = fdr, count
 
-    def count(self, usual: int) -> int:
-        """No q-value is below 1 / (count + 1); keep that a tenth of the rate."""
-        return self.asked or max(usual, math.ceil(10 / self.fdr) - 1)
+    def count(self, usual: int, parameters: int) -> int:
+        """No q-value is below 1 / (count + 1), so keep that a tenth of the rate.
+
+        Few parameters pool few scores, and get more shuffles.
+        """
+        filling = min(math.ceil(50 / parameters), 10) * 100 - 1
+        return self.asked or max(usual, filling, math.ceil(10 / self.fdr) - 1)
 
     def moments(self, statistic: Statistic, count: int) -> Array:
         """Each score's mean, mean square and mean fourth power, on shuffles apart."""

@@ -21,6 +21,7 @@ from diffstat.inference.record import Inference
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
 
 _ROWS_PER_VARIABLE = 10
+_TOL, _SHUFFLED_TOL = 1e-3, 0.05
 _RIDGE = 1e-8  # per row: duplicate columns get huge standard errors, not infinite ones
 
 
@@ -33,8 +34,11 @@ class _Fit(NamedTuple):
     converged: bool
 
 
-def firth(A: Array, y: Array, start: Array) -> _Fit:
-    """Maximise the log-likelihood plus half the log-determinant of the information."""
+def firth(A: Array, y: Array, start: Array, tol: float) -> _Fit:
+    """Maximise the log-likelihood plus half the log-determinant of the information.
+
+    It stops when the next step is ``tol`` standard errors long.
+    """
     n, k = A.shape
     coef, step, best, converged = start, 0 * start, -math.inf, False
     for _ in range(200):
@@ -53,7 +57,7 @@ def firth(A: Array, y: Array, start: Array) -> _Fit:
         best, root = objective, np.linalg.inv(factor)
         residual = y - chance + squares(root @ weighted.T) * (0.5 - chance)
         score = root @ (A.T @ residual)
-        converged = bool(score @ score < 1e-5)
+        converged = bool(score @ score < tol * tol)
         fit = _Fit(coef, root, weights, residual, likelihood, converged)
         if converged:
             break
@@ -84,7 +88,7 @@ class _Selection:
         )
         self.scale = nonzero(np.sqrt(squares(self.X) / n))
         self.X /= self.scale
-        self.squared = self.X * self.X
+        self.squared, self.tol = self.X * self.X, _TOL
         events = n // 2 if paired else min(sample.sizes)
         self.complete = events >= _ROWS_PER_VARIABLE * (p + Z.shape[1])
         self.most = min(p, max(events // 4, 1), 200)
@@ -93,7 +97,7 @@ class _Selection:
 
     def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, _Fit]:
         A = np.hstack([self.base, self.X[:, chosen]])
-        return A, firth(A, y, start)
+        return A, firth(A, y, start, self.tol)
 
     def _additions(self, A: Array, fit: _Fit) -> tuple[Array, Array, Array]:
         """For each variable added alone: its one-step slope, variance and projection."""
@@ -179,7 +183,7 @@ def _against_rivals(
     overlap[:, chosen] = 0
     inflation = overlap * overlap * variance / own[1, :, None]
     rows = fit.weights.sum() ** 2 / (fit.weights @ fit.weights)
-    rival = inflation / (1 + inflation) > min(2 * math.log(len(slopes)) / rows, 0.3)
+    rival = inflation / (1 + inflation) > min(2 * math.log(len(slopes)) / rows, 0.12)
     coef = own[0, :, None] - rival * overlap * slopes
     spread = own[1, :, None] * (1 + rival * inflation)
     sign = np.sign(own[0, :, None])
@@ -192,9 +196,13 @@ def infer_logit(sample: Sample, shuffles: Shuffles) -> Inference:
     """Estimate and test each variable's log-odds ratio, given the others."""
     selection = _Selection(sample)
     tests = selection.test(sample.y)
+    selection.tol = _SHUFFLED_TOL
     observed = Scores((tests.params / tests.bse)[None], tests.marginal[None])
     calibration = shuffles.calibrate(
-        selection, observed, shuffles.count(199), at_least_normal=True
+        selection,
+        observed,
+        shuffles.count(199, sample.X.shape[1]),
+        at_least_normal=True,
     )
     name = "Firth logit" if selection.complete else "post-selection Firth logit"
     estimate = Estimate(
@@ -212,7 +220,7 @@ def _classifier(sample: Sample, chosen: list[int]) -> LinearClassifier:
     columns = np.hstack([sample.X[:, chosen], sample.Z])
     mean, scale = columns.mean(axis=0), nonzero(columns.std(axis=0))
     A = np.column_stack([np.ones(len(columns)), (columns - mean) / scale])
-    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1])).coef
+    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1]), _TOL).coef
     fitted, k = coef[1:] / scale, len(chosen)
     centre, slopes = np.zeros((2, sample.X.shape[1]))
     centre[chosen], slopes[chosen] = mean[:k], fitted[:k]

@@ -1,5 +1,6 @@
 """Tests of differences in means: robust least squares, calibrated by shuffles."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -89,12 +90,17 @@ def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
     """Estimate and test each variable's difference in means."""
     regressions = _Regressions(sample)
     params, bse, freedom = regressions.fit(sample.y[None])[:, 0]
+    observed = t_to_normal(params / bse, freedom)
+    # Shuffled, a plain difference is a lumpy variable with a wide null: take it out.
+    if (plain := np.abs(observed) > 3).any():
+        level = sample.X - np.outer(sample.y, params * plain)
+        regressions = _Regressions(dataclasses.replace(sample, X=level))
     # Skewed or sparse variables have wide nulls. Scaling those down keeps them from
     # raising the bar for the rest.
     kurtosis = shuffles.moments(regressions, _WARM_UP)[2] / 3
     spread = np.maximum(kurtosis - 3 * (32 / 3 / _WARM_UP) ** 0.5, 1) ** 0.25
     calibration = shuffles.calibrate(
-        regressions, regressions(sample.y[None]), shuffles.count(999),
+        regressions, Scores(observed[None]), shuffles.count(999, len(params)),
         scale=spread, at_least_normal=True,
     )  # fmt: skip
     shift = MeanShift(sample)

@@ -11,7 +11,7 @@ from diffstat.estimators.network import Networks, Target
 from diffstat.estimators.scores import Ties
 from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.sample import Sample, basis
 from diffstat.solvers.contract import PrecisionProblem, Solution
 from diffstat.solvers.registry import Method
 
@@ -72,27 +72,39 @@ class _Comparison:
 
     def debias(self, member: Mask, ties: Ties | None) -> _Debiased:
         """Estimate ``T = 2 Theta - Theta S Theta`` and its variance from these rows."""
-        directions = basis(self.networks.sample.Z[member])
-        X = residuals(self.networks.rows[member], directions)
+        X, directions = (
+            self.networks.rows[member],
+            basis(self.networks.sample.Z[member]),
+        )
+        X -= directions @ (directions.T @ X)
         (n, p), above = X.shape, self.above
-        deviation = nonzero(np.sqrt(squares(X) / n))
-        X /= deviation
-        S = X.T @ X / n
-        constant = S.diagonal() == 0  # as a rare value's column can be, once shuffled
+        covariance = X.T @ X / n
+        # A rare value's column can be constant, once shuffled.
+        constant = covariance.diagonal() < 1e-20
+        deviation = np.sqrt(np.where(constant, 1, covariance.diagonal()))
+        S, scale = covariance / np.outer(deviation, deviation), 1 / deviation
         np.fill_diagonal(S, 1)
+        magnified: Array | float = 1.0
         if ties is not None:
-            S = ties.latent(S)
-            X /= ties.reliability
+            # Two mostly tied variables can hardly correlate negatively, so undoing the
+            # ties magnifies such a correlation, and its error, beyond their reliability.
+            tied, S, scale = np.abs(S[above]), ties.latent(S), scale / ties.reliability
+            restored, floor = (
+                np.abs(S[above]) * self.pairs(ties.reliability),
+                n**-0.5 / 2,
+            )
+            magnified = np.maximum((restored + floor) / (tied + floor), 1) ** 2
         solution, penalty = self._solve(S, n, ties)
         theta = solution.estimate
 
         # An entry's error is the mean product of two columns of U.
-        U = X @ theta
+        mixing = scale[:, None] * theta
+        U = X @ mixing
         C = U.T @ U / n
         T = 2 * theta - (C if ties is None else theta @ S @ theta)
         own = theta.diagonal()
         debiased = np.where(constant, 1, np.clip(T.diagonal(), own / 2, 1.999 * own))
-        spread = np.where(constant, 1, C.diagonal())
+        spread = np.where(constant, 1, np.maximum(C.diagonal(), 1e-6 * own))
         U *= U
         overlap = C[above] ** 2
         tails = np.maximum((U.T @ U)[above] / n / (self.pairs(spread) + 2 * overlap), 1)
@@ -110,7 +122,7 @@ class _Comparison:
             tested, variance = np.arctanh(value), tails * self.pairs(noise / own)
         strength = (own**-0.5 @ np.abs(theta) @ own**-0.5 - p) / 2
         return _Debiased(
-            value, tested, variance / freedom, self.pairs(np.sqrt(debiased / own)), own,
+            value, tested, variance * magnified / freedom, self.pairs(np.sqrt(debiased / own)), own,
             2 * own / debiased - 1, float(strength), penalty, solution, deviation,
         )  # fmt: skip
 
@@ -172,7 +184,7 @@ def infer_network(
     centred = comparison.penalised and not sample.Z.size and len(set(sample.sizes)) > 1
     centre, scale = _centre_and_scale(shuffles.moments(comparison, _WARM_UP), centred)
     calibration = shuffles.calibrate(
-        comparison, comparison.scores([groups]), shuffles.count(199),
+        comparison, comparison.scores([groups]), shuffles.count(199, len(scale)),
         centre=centre, scale=scale, nodes=sample.X.shape[1],
     )  # fmt: skip
 

@@ -1,6 +1,7 @@
 """Bring each of the three layouts to one row per sample."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def read_table(
     samples: FilePath | None = None,
     levels: Sequence[object] | None = None,
     keep: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    formula: str | None = None,
     sheet: str | int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -46,6 +49,10 @@ def read_table(
         Text also matches numeric and boolean labels.
     keep : str or list of str, optional
         Columns that must stay even if they look like IDs, such as a pairing ID.
+    drop : str or list of str, optional
+        Columns, or variables in rows, to leave out.
+    formula : str, optional
+        A formula whose columns are kept like those in `keep`.
     sheet : str or int, optional
         The worksheet of the data, by name or position from 0. By default, the
         largest.
@@ -92,10 +99,18 @@ def read_table(
     table = tables[0]
     if samples is not None:
         sample_sheet = load(Path(samples).expanduser(), None, decimal, encoding)
+    if formula:
+        described = table if samples is None else sample_sheet
+        needed += _mentioned(formula, described.frame.columns.difference(needed))
+    drop = [drop] if isinstance(drop, str) else list(drop)
+    if drop:
+        drop = _drop_columns(tables, drop, needed, strict=samples is None)
+    if samples is not None:
         match_samples(table, sample_sheet, group, needed)
         _convert(sample_sheet, group)
         check_spellings(sample_sheet, group, levels)
         join_transposed(table, sample_sheet)
+        _drop_columns([table], drop, needed, strict=True)
     elif len(tables) > 1 and group is not None:
         table = _stack(tables, _file_labels(paths), group, needed)
     else:
@@ -110,6 +125,29 @@ def read_table(
     if group is not None and levels is not None:
         pick_levels(table, group, levels)
     return _finish(table, needed)
+
+
+def _mentioned(formula: str, columns: pd.Index) -> list[str]:
+    return [
+        name
+        for name in columns
+        if name in formula
+        and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", formula)
+    ]
+
+
+def _drop_columns(
+    tables: list[Table], names: list[str], needed: list[str], strict: bool
+) -> list[str]:
+    """Drop columns before their cells are checked; return the names that none has."""
+    if clashes := [name for name in names if name in needed]:
+        raise ValueError(f"{listing(clashes)} cannot be both used and dropped.")
+    absent = [name for name in names if not any(name in t.frame for t in tables)]
+    if strict:
+        require_columns(tables[0].source, absent, tables[0].frame.columns)
+    for table in tables:
+        table.frame = table.frame.drop(columns=names, errors="ignore")
+    return absent
 
 
 def _tidy(table: Table, group: str | None) -> None:

@@ -1,0 +1,109 @@
+"""Do fit()'s error rates hold, and does it still find things?
+
+    python benchmarks/calibration.py [STUDY ...] [--data FOLDER] [--runs N]
+
+Every fit has default settings. The studies are in calibration_studies.py, which the
+tests run too, in small.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import calibration_studies as studies
+import inputs
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+
+def average(run, options):
+    """The mean of each number that ``run(seed)`` returns."""
+    seeds = range(options.first_seed, options.first_seed + options.runs)
+    rows = Parallel(options.jobs)(delayed(run)(seed) for seed in seeds)
+    return pd.DataFrame(rows).mean()
+
+
+def real_sets(options):
+    for path in sorted(options.data.glob("*.csv.gz")):
+        name = path.name.removesuffix(".csv.gz")
+        yield name, *inputs.read(options.data, name)
+
+
+def shuffled(options):
+    for name, X, y in real_sets(options):
+        for model in studies.MODELS:
+            for split, share in (("real", y.mean()), ("1:10", 1 / 11)):
+                yield (name, model, split), partial(studies.shuffled, X, share, model)
+
+
+def planted(options):
+    for graph in ("banded", "random", "hub", "latent"):
+        for values in ("gaussian", "t5", "ordinal"):
+            for nobs in studies.GROUP_SIZES:
+                yield (
+                    (graph, values, nobs),
+                    partial(studies.planted, graph, values, nobs),
+                )
+
+
+def shifted(options):
+    for values in ("ordinal", "floored"):
+        for nobs, p in [
+            (1000, 20),
+            (200, 20),
+            ((100, 500), 20),
+            ((500, 100), 20),
+            (60, 30),
+        ]:
+            yield (values, nobs, p), partial(studies.shifted, values, nobs, p)
+
+
+def means(options):
+    for nobs in (10, 40, (10, 50), (20, 100)):
+        for spread in (1 / 3, 1, 3):
+            yield (nobs, round(spread, 2)), partial(studies.means, nobs, spread)
+
+
+def logit(options):
+    for n, p in [(200, 400), (300, 100), (1000, 20)]:
+        yield ("gaussian", n, p), partial(studies.logit, (n, p))
+    for name, X, _ in real_sets(options) if options.data else ():
+        yield (name, *X.shape), partial(studies.logit, X)
+
+
+STUDIES = {
+    study.__name__: study for study in (shuffled, planted, shifted, means, logit)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}")
+    parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz tables")
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument(
+        "--only", nargs="*", default=[], help="words that a cell must have"
+    )
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_args()
+    for name in options.studies or STUDIES:
+        if name == "shuffled" and options.data is None:
+            print("shuffled: skipped, as it needs --data")
+            continue
+        print(f"\n{name}, {options.runs} runs a cell")
+        cells = []
+        for key, run in STUDIES[name](options):
+            label = " ".join(map(str, key))
+            if all(word in label for word in options.only):
+                cells.append(average(run, options))
+                numbers = "  ".join(f"{k} {v:.3f}" for k, v in cells[-1].items())
+                print(f"{label:52} {numbers}", flush=True)
+        print(
+            pd.DataFrame(cells).agg(["mean", "min", "max"]).round(3).replace(np.nan, "")
+        )
+
+
+if __name__ == "__main__":
+    main()

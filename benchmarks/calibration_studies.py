@@ -1,0 +1,163 @@
+"""One seeded run of each calibration study, with the rivals that it is held against."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+import statsmodels.api as sm
+from scipy import stats
+
+import diffstat as ds
+
+FDR = 0.05
+MODELS = {
+    "means": ds.DiffMeans,
+    "logit": ds.DiffLogit,
+    "network": ds.DiffNetwork,
+    "network-raw": partial(ds.DiffNetwork, transform="none"),
+    "network-precision": partial(ds.DiffNetwork, target="precision"),
+}
+# For 40 variables: below, near and above them, then the same at 1:5.
+GROUP_SIZES = [(30, 30), (50, 50), (250, 250), (30, 150), (80, 400)]
+
+
+def errors(found, true):
+    return {
+        "fdr": (found & ~true).sum() / max(found.sum(), 1),
+        "power": found[true].mean(),
+    }
+
+
+def score(results, truth):
+    """False discoveries, power and the 95% intervals' coverage."""
+    true, (lower, upper) = np.abs(truth) > 1e-9, results.conf_int().to_numpy().T
+    covered = (lower <= truth) & (truth <= upper)
+    return {
+        **errors(results.qvalues.to_numpy() <= FDR, true),
+        "cover_unchanged": covered[~true].mean(),
+        "cover_changed": covered[true].mean(),
+    }
+
+
+def alarms(results):
+    return {
+        "any": len(results.support) > 0,
+        "global": results.global_test().pvalue <= FDR,
+    }
+
+
+def step_up(pvalues):
+    return stats.false_discovery_control(pvalues) <= FDR
+
+
+def shuffled(X, share, model, seed):
+    """Random labels on real rows; wide tables give a random subset of their columns."""
+    rng = np.random.default_rng(seed)
+    most = 30 if model.startswith("network") else 200
+    columns = np.sort(rng.permutation(X.shape[1])[:most])
+    y = rng.permutation(len(X)) < round(share * len(X))
+    return alarms(MODELS[model](y, X[:, columns]).fit(rng=rng, n_jobs=1))
+
+
+def cut(X, values):
+    """Five-level ratings, or values floored at zero."""
+    return np.digitize(X, [-1.5, -0.5, 0.5, 1.5]) if values == "ordinal" else X.clip(0)
+
+
+def textbook_network_test(X, y):
+    """The debiased graphical lasso with Gaussian errors."""
+    estimates, variances = [], []
+    for rows in (X[~y], X[y]):
+        (n, p), S = rows.shape, np.corrcoef(rows, rowvar=False)
+        theta = ds.graphical_lasso(S, np.sqrt(np.log(p) / n)).precision
+        estimates.append(2 * theta - theta @ S @ theta)
+        variances.append((np.outer(theta.diagonal(), theta.diagonal()) + theta**2) / n)
+    z = (estimates[1] - estimates[0]) / np.sqrt(sum(variances))
+    return step_up(2 * stats.norm.sf(np.abs(z[np.triu_indices(p, 1)])))
+
+
+def planted(graph, values, nobs, seed, p=40):
+    """Eight changed partial correlations, of a size that is neither plain nor hopeless."""
+    effect = 0.5 if min(nobs) <= 50 else 0.35
+    df = 5 if values == "t5" else None
+    truth = ds.simulate.network(nobs, p, 8, effect, graph=graph, df=df, rng=seed)
+    X, y = truth.data.to_numpy()[:, 1:], truth.data["group"].to_numpy() == 1
+    if values == "ordinal":
+        X = cut(X / X.std(axis=0), values)
+    change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
+    row = score(ds.DiffNetwork(y, X).fit(rng=seed, n_jobs=1), change)
+    if values != "gaussian":
+        return {key: row[key] for key in ("fdr", "power")}
+    rival = errors(textbook_network_test(X, y), np.abs(change) > 1e-9)
+    return {**row, "rival_power": rival["power"]}
+
+
+def shifted(values, nobs, p, seed):
+    """One latent chain, with the second group a standard deviation nearer the floor."""
+    rng = np.random.default_rng(seed)
+    y = np.repeat([False, True], nobs)
+    chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
+    X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(chain).T - y[:, None]
+    return alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1))
+
+
+def means(nobs, spread, seed, p=200):
+    """Twenty shifted means; the first group's spread is ``spread`` times the second's."""
+    rng = np.random.default_rng(seed)
+    y = np.repeat([False, True], nobs)
+    error = np.sqrt(spread**2 / (~y).sum() + 1 / y.sum())
+    truth = 3.5 * error * (np.arange(p) < 20)
+    X = rng.standard_normal((len(y), p)) * np.where(y, 1, spread)[:, None] + np.outer(
+        y, truth
+    )
+    rival = errors(
+        step_up(stats.ttest_ind(X[y], X[~y], equal_var=False).pvalue), truth > 0
+    )
+    return {
+        **score(ds.DiffMeans(y, X).fit(rng=rng, n_jobs=1), truth),
+        "rival_fdr": rival["fdr"],
+        "rival_power": rival["power"],
+    }
+
+
+def split_logit_test(X, y, rng):
+    """Select by the cross-validated lasso on one half, and test on the other."""
+    half, found = rng.permutation(len(y)) % 2 == 0, np.zeros(X.shape[1], bool)
+    lasso = ds.DiffLogit(y[half], X[half]).fit_regularized(
+        alpha="cv", n_folds=5, n_jobs=1
+    )
+    chosen = [int(name[1:]) - 1 for name in lasso.support]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the other half is often separable
+        fit = sm.GLM(
+            y[~half],
+            sm.add_constant(X[~half][:, chosen], has_constant="add"),
+            sm.families.Binomial(),
+        )
+        if chosen:
+            found[chosen] = step_up(np.nan_to_num(fit.fit().pvalues[1:], nan=1))
+    return found
+
+
+def logit(columns, seed):
+    """Labels drawn from five of the columns: real ones, or a Gaussian chain's shape."""
+    rng = np.random.default_rng(seed)
+    if isinstance(columns, tuple):
+        X = rng.standard_normal(columns)
+        for j in range(1, X.shape[1]):
+            X[:, j] = 0.5 * X[:, j - 1] + 0.75**0.5 * X[:, j]
+    else:
+        X = columns[rng.permutation(len(columns))[:600]]
+        X = X[:, rng.permutation(np.flatnonzero(X.std(axis=0) > 0))[:500]]
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+    truth = np.zeros(X.shape[1])
+    truth[rng.choice(len(truth), 5, replace=False)] = rng.choice([-1, 1], 5) * min(
+        16 / np.sqrt(len(X)), 1.5
+    )
+    y = X @ truth + rng.logistic(size=len(X)) > 0
+    rival = errors(split_logit_test(X, y, rng), truth != 0)
+    return {
+        **score(ds.DiffLogit(y, X).fit(rng=rng, n_jobs=1), truth),
+        "rival_fdr": rival["fdr"],
+        "rival_power": rival["power"],
+    }

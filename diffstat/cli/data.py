@@ -1,0 +1,154 @@
+"""The options that say where the data are and what their columns mean."""
+
+import csv
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from diffstat import datasets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    """Comma-separated names; one that has a comma goes in double quotes."""
+    rows = csv.reader(values, skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def _list_option(name: str, metavar: str, text: str) -> Any:
+    return click.option(
+        name, multiple=True, callback=_names, metavar=metavar, help=text
+    )
+
+
+_OPTIONS = [
+    click.argument("files", nargs=-1, type=_FILE, metavar="[DATA]..."),
+    click.option(
+        "--example", type=click.Choice(datasets.NAMES), help="Use bundled data."
+    ),
+    click.option(
+        "--group", metavar="COL", help="The column of labels.  [default: group]"
+    ),
+    _list_option("--levels", "REFERENCE,OTHER", "The two groups to compare."),
+    _list_option("--adjust", "A,B", "Covariates."),
+    _list_option("--drop", "A,B", "Columns to leave out."),
+    click.option(
+        "--pairs", metavar="COL", help="Subject IDs, if each is in both groups."
+    ),
+    click.option(
+        "--formula", metavar="F", help="Such as 'sex ~ . - id | age + C(site)'."
+    ),
+    click.option(
+        "--samples", type=_FILE, help="A sample sheet, if DATA has variables in rows."
+    ),
+    click.option("--sheet", metavar="NAME", help="The worksheet to read."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--encoding", metavar="NAME", help="The text encoding, such as cp1250."
+    ),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The values of those options."""
+
+    files: tuple[Path, ...]
+    example: str | None
+    group: str | None
+    levels: list[str]
+    adjust: list[str]
+    drop: list[str]
+    pairs: str | None
+    formula: str | None
+    samples: Path | None
+    sheet: str | None
+    decimal: str | None
+    encoding: str | None
+
+    @property
+    def given(self) -> bool:
+        return bool(self.files or self.example)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.files, *([self.samples] if self.samples else [])]
+
+    def read(self) -> tuple["pd.DataFrame", str]:
+        """The table and its label column. Notes on reading go to standard error."""
+        from diffstat.reading import read_table
+
+        if bool(self.files) == bool(self.example):
+            raise click.UsageError("give either a data file or --example")
+        if self.formula and (self.group or self.adjust):
+            raise click.UsageError("a --formula names the group and covariates itself")
+        group = self.group or (self._formula_label() if self.formula else "group")
+        table = read_table(
+            self.files or datasets.path(str(self.example)),
+            group=group,
+            samples=self.samples,
+            levels=self.levels or None,
+            keep=[*self.adjust, *filter(None, [self.pairs])],
+            formula=self.formula,
+            drop=self.drop,
+            sheet=self.sheet,
+            decimal=self.decimal,
+            encoding=self.encoding,
+        )
+        for note in table.attrs["notes"]:
+            click.echo(f"Note: {note}", err=True)
+        return table, group or ""
+
+    def _formula_label(self) -> str | None:
+        """The formula's left side, if it is a plain column."""
+        left = str(self.formula).partition("~")[0].strip()
+        return left.strip("`") if re.fullmatch(r"`[^`]+`|[\w.]+", left) else None
+
+    def model(self, kind: Any, **options: Any) -> Any:
+        """Read the data, and build a model of this class."""
+        table, group = self.read()
+        if self.formula:
+            return kind.from_formula(
+                self.formula, table, pairs=self.pairs, context={}, **options
+            )
+        # Column names are never joined into a formula, which would make them code.
+        roles = [group, *self.adjust, *filter(None, [self.pairs])]
+        if len(set(roles)) < len(roles):
+            raise click.UsageError(
+                "--group, --adjust and --pairs must name different columns"
+            )
+        variables = table.drop(columns=roles)
+        for name in variables.select_dtypes(exclude=["number", "bool"]):
+            raise ValueError(
+                f"column {name!r} is not numeric: add it to --adjust or --drop"
+            )
+        return kind(
+            table[group],
+            variables,
+            covariates=table[self.adjust] if self.adjust else None,
+            pairs=table[self.pairs] if self.pairs else None,
+            missing="drop",
+            **options,
+        )
+
+
+def data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options, gathered into its first argument, a `Source`."""
+
+    @functools.wraps(command)
+    def gathered(**options: Any) -> None:
+        values = [options.pop(field.name) for field in dataclasses.fields(Source)]
+        command(Source(*values), **options)
+
+    for option in reversed(_OPTIONS):
+        option(gathered)
+    return gathered

@@ -1,0 +1,75 @@
+"""Write a command's tables: checked before the work, and replaced in one step."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from diffstat._files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".json": None}
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse a path that is an input, is given twice or cannot be written."""
+    paths, inputs = [path for path in outputs if path], list(inputs)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError("two outputs have the same path")
+    for path in paths:
+        if path.exists() and any(path.samefile(source) for source in inputs):
+            raise click.UsageError(f"{path} is an input, and would be overwritten")
+        try:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise click.UsageError(
+                f"cannot write {path}: {os.strerror(error.errno or 0)}"
+            ) from error
+
+
+def table_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """An option's callback: the ending chooses the format."""
+    if path and path.suffix.lower() not in _SEPARATORS:
+        raise click.BadParameter(
+            f"the name must end in one of {', '.join(_SEPARATORS)}"
+        )
+    return path
+
+
+def table_text(table: "pd.DataFrame", ending: str) -> str:
+    """A table's columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
+    import json
+
+    import numpy as np
+
+    from diffstat.results.escaping import for_spreadsheet
+
+    separator = _SEPARATORS[ending]
+    if separator is None:
+        known = table.replace([np.inf, -np.inf], np.nan)
+        return (
+            json.dumps(
+                known.astype(object).where(known.notna(), None).to_dict("records")
+            )
+            + "\n"
+        )
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        column = table[name].astype("category")
+        safe[name] = column.map(
+            lambda text: for_spreadsheet(str(text)), na_action="ignore"
+        )
+    safe.columns = safe.columns.map(lambda name: for_spreadsheet(str(name)))
+    return safe.to_csv(sep=separator, index=False, lineterminator="\n")
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
+    """Write in the format that the path's ending names."""
+    with replacing(path) as file:
+        file.write(table_text(table, path.suffix.lower()).encode())
