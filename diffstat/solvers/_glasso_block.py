@@ -7,147 +7,17 @@ computed in double precision from the caller's own matrix.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._ext import glasso_blocks, glasso_gap, glasso_sweep
-from diffstat._interrupt import checkpoint
+from diffstat._ext import glasso_gap
 from diffstat._typing import Array
 from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers._glasso_state import Ascent, Problem, Solution
 
-_CACHE_LINE = 64
 _SINGULAR = 1e-11  # on the correlation scale, an eigenvalue this small counts as zero
-
-
-class Solution(NamedTuple):
-    """The matrices at one penalty, which the blocks fill in."""
-
-    alpha: float
-    precision: Array
-    covariance: Array
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A checked covariance matrix, with its standard deviations and penalty weights."""
-
-    S: Array
-    deviation: Array
-    weights: Array | None
-
-    @cached_property
-    def least_penalty(self) -> float:
-        """Stands in for zero: it changes no entry, but infinite weights still bind."""
-        return max(1e-100 * float(self.deviation.min()) ** 2, 1e-300)
-
-
-class _Ascent:
-    """The iterates for one block, on the correlation scale, in padded rows."""
-
-    def __init__(
-        self, problem: Problem, alpha: float, index: NDArray[np.intc], dtype: type
-    ) -> None:
-        self.problem, self.alpha, self.index = problem, alpha, index
-        self.size = size = len(index)
-        self.deviation = problem.deviation[index]
-        self.scale = scale = 1 / self.deviation
-        uniform = (
-            problem.weights is None and scale.max() - scale.min() < 1e-12 * scale[0]
-        )
-
-        rows = _padded_zeros(3 * size + (1 if uniform else size), size, dtype)
-        self.S, self.W = rows[:size], rows[size : 2 * size]
-        self.B, self.penalty = rows[2 * size : 3 * size], rows[3 * size :]
-        self.diagonal, self.nonzeros = np.ones(size), 0
-        glasso_blocks.gather(problem.S, index, scale, scale, self.S)
-        if uniform:
-            self.penalty[:] = self.typical_penalty = alpha * scale[0] ** 2
-            return
-        if problem.weights is None:
-            np.outer(alpha * scale, scale, out=self.penalty[:, :size])
-        else:
-            glasso_blocks.gather(
-                problem.weights, index, alpha * scale, scale, self.penalty
-            )
-        self.typical_penalty = float(np.minimum(self.penalty[:, :size], 1).mean())
-
-    def start_cold(self) -> None:
-        """Shrink S towards its diagonal as far as the penalties allow."""
-        if len(self.penalty) == 1:
-            reach = self.typical_penalty / max(self.S.max(), -self.S.min())
-        else:
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                reach = np.nanmin(self.penalty / np.abs(self.S))
-        np.multiply(self.S, max(1 - float(reach), 0), out=self.W)
-        np.fill_diagonal(self.W, 1)
-
-    def start_from(self, previous: Solution) -> None:
-        """Shrink the last dual point towards S, in step with the penalty."""
-        kept = self.alpha / previous.alpha
-        index, scale = self.index, self.scale
-        np.multiply(self.S, 1 - kept, out=self.B)
-        glasso_blocks.gather(previous.covariance, index, kept * scale, scale, self.W)
-        self.W += self.B
-        np.fill_diagonal(self.W, 1)
-        to_regression = -scale / previous.precision.diagonal()[index]
-        glasso_blocks.gather(
-            previous.precision, index, to_regression, self.deviation, self.B
-        )
-
-    def in_double(self) -> "_Ascent":
-        """The same state in double precision."""
-        double = _Ascent(self.problem, self.alpha, self.index, np.float64)
-        double.W[:, : self.size] = self.W[:, : self.size]
-        double.B[:, : self.size] = self.B[:, : self.size]
-        double.diagonal = self.diagonal
-        return double
-
-    def sweep(self, accuracy: float, relaxation: float) -> tuple[float, float]:
-        """Return the typical change in W, and a rough guess at the gap per variable."""
-        checkpoint()
-        plain, weighted, self.nonzeros = glasso_sweep.sweep(
-            self.S, self.penalty, self.W, self.B, self.diagonal,
-            accuracy / 12, accuracy, relaxation,
-        )  # fmt: skip
-        return math.sqrt(plain), weighted * self.size
-
-    def precision(self) -> "glasso_gap.SparsePrecision":
-        return glasso_gap.assemble(self.B, self.diagonal, self.nonzeros)
-
-    def dense(self, precision: "glasso_gap.SparsePrecision") -> NDArray[Any]:
-        out = np.zeros((self.size, self.size), self.W.dtype)
-        precision.scatter(np.arange(self.size, dtype=np.intc), np.ones(self.size), out)
-        return out
-
-    def linear_terms(self, precision: Array) -> float:
-        """The objective without its log-determinant."""
-        rows, columns = np.nonzero(precision - np.diag(precision.diagonal()))
-        edges = precision[rows, columns]
-        penalty = np.broadcast_to(self.penalty, self.S.shape)[rows, columns]
-        return float(
-            precision.trace() + self.S[rows, columns] @ edges + penalty @ abs(edges)
-        )
-
-    def write_dual_point(
-        self, precision: "glasso_gap.SparsePrecision", out: Array
-    ) -> None:
-        glasso_gap.write_dual_point(
-            self.problem.S, self.alpha, self.problem.weights,
-            self.index, self.deviation, self.W, precision, out,
-        )  # fmt: skip
-
-
-def _padded_zeros(rows: int, columns: int, dtype: type) -> NDArray[Any]:
-    """Zeros whose rows start on cache lines, and never all on the same cache set."""
-    width = -(-columns // 16) * 16
-    width += 16 * (width % 256 == 0)
-    memory: NDArray[Any] = np.zeros(rows * width + _CACHE_LINE, dtype)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
-    return memory[start : start + rows * width].reshape(rows, width)
 
 
 def _log_determinant(matrix: Array) -> float:
@@ -161,7 +31,7 @@ def _is_definite(W: Array, margin: float = 0) -> bool:
     return math.isfinite(glasso_gap.log_determinant(shifted))
 
 
-def _enter_cone(ascent: _Ascent) -> None:
+def _enter_cone(ascent: Ascent) -> None:
     """Find a feasible, positive definite W, or show that there is none.
 
     Such a point always exists once S and the penalties are scaled down off the
@@ -226,7 +96,7 @@ class _Outcome(NamedTuple):
 
 
 def _ascend(
-    ascent: _Ascent,
+    ascent: Ascent,
     out: Solution,
     tol: float,
     maxiter: int,
@@ -283,7 +153,7 @@ def _ascend(
     return _Outcome(maxiter, None)
 
 
-def _salvage(ascent: _Ascent, out: Solution) -> float:
+def _salvage(ascent: Ascent, out: Solution) -> float:
     """Write a positive definite answer from an unfinished ascent; return its gap."""
     size, block = ascent.size, np.ix_(ascent.index, ascent.index)
     scale = np.outer(ascent.scale, ascent.scale)
@@ -319,7 +189,7 @@ def _is_unpenalised(problem: Problem, alpha: float, index: NDArray[np.intc]) -> 
     return bool(np.triu(problem.weights[np.ix_(index, index)], 1).max() < 1e50)
 
 
-def _invert(ascent: _Ascent, out: Solution) -> float:
+def _invert(ascent: Ascent, out: Solution) -> float:
     """With no penalty the answer is the inverse of S."""
     ascent.start_cold()
     if not _is_definite(ascent.W, _SINGULAR):
@@ -342,8 +212,8 @@ def solve_block(
 ) -> tuple[float, int]:
     """Fill in one block of ``out``; return its duality gap and the sweeps taken."""
     if _is_unpenalised(problem, out.alpha, index):
-        return _invert(_Ascent(problem, out.alpha, index, np.float64), out), 0
-    ascent = _Ascent(problem, out.alpha, index, np.float32)
+        return _invert(Ascent(problem, out.alpha, index, np.float64), out), 0
+    ascent = Ascent(problem, out.alpha, index, np.float32)
     accuracy = ascent.typical_penalty / 8
     if previous is None:
         ascent.start_cold()
@@ -358,7 +228,7 @@ def solve_block(
         sweeps += more
     for care in (1e-2, 1e-6):
         if left_cone:
-            ascent = _Ascent(problem, out.alpha, index, np.float64)
+            ascent = Ascent(problem, out.alpha, index, np.float64)
             _enter_cone(ascent)
             sweeps, gap, left_cone = _ascend(ascent, out, tol, maxiter, accuracy, care)
     if gap is None:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from diffstat._ext import glasso_blocks
 from diffstat._typing import Array, Mask
 from diffstat.solvers import _checks
-from diffstat.solvers._glasso_block import Problem, Solution, solve_block
+from diffstat.solvers._glasso_block import solve_block
+from diffstat.solvers._glasso_state import Problem, Solution
 
 _TOL, _MAXITER = 1e-8, 2000
 
