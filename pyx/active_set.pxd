@@ -44,7 +44,8 @@ cdef inline bint enter(ActiveSet* s, int j, double sign, bint force) noexcept no
         if not force:
             return False
         # The next step then runs along the dependence until some member leaves.
-        pivot = 1e-12 * column[j]
+        # A negative pivot measures the rounding error, which a smaller would magnify.
+        pivot = max(1e-12 * column[j], -pivot)
     for i in range(k):
         s.L[i * stride + k] = s.step[i]
     s.L[k * stride + k] = sqrt(pivot)

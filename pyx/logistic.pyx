@@ -274,11 +274,25 @@ cdef class Solver:
             self.evaluate(length)
         return length
 
+    cdef int advance(self, double length) except -1 nogil:
+        """Take the step, keeping the predictor equal to X beta, as the gap assumes."""
+        cdef Py_ssize_t slot
+        cdef double travelled = 0
+        for slot in range(self.X.size):
+            travelled += length * fabs(self.step[slot])
+            self.beta[slot] += length * self.step[slot]
+        if travelled < 1e3:
+            axpy(self.X.n, length, self.move, self.predictor)
+            return 0
+        # The rounding error of so long a step would outlast it.
+        memset(self.predictor, 0, self.X.n * sizeof(double))
+        return self.X.add_times(self.beta, self.predictor)
+
     cdef int minimise(
         self, double alpha, double tol, int maxiter, double* gap
     ) except -1 nogil:
-        cdef Py_ssize_t slot, n = self.X.n
-        cdef int steps, polished = 0
+        cdef Py_ssize_t n = self.X.n
+        cdef int steps = 0, polished = 0
         cdef double slope, length, last = INFINITY
         cdef bint fresh = False
         self.evaluate(0)
@@ -289,12 +303,15 @@ cdef class Solver:
             else:
                 self.step_by_factor(alpha, tol, fresh)
             slope = dot(n, self.residual, self.move) / n
+            if not fabs(slope) < INFINITY:
+                # A Hessian that is singular to rounding gave no step: stay put.
+                memset(self.move, 0, n * sizeof(double))
+                self.hessian.reset()
+                break
             self.evaluate(1)
             gap[0] = self.gap()
             length = 1 if gap[0] <= tol else self.search_line(slope)
-            axpy(n, length, self.move, self.predictor)
-            for slot in range(self.X.size):
-                self.beta[slot] = self.target[slot] - (1 - length) * self.step[slot]
+            self.advance(length)
             if gap[0] <= tol:
                 fresh, last = False, INFINITY
                 if self.admit_violators(self.theta, alpha):
@@ -308,15 +325,18 @@ cdef class Solver:
             else:
                 fresh = length < 0.8 or not gap[0] < last / 4
                 self.wasted, last = self.wasted + 1, gap[0]
+                if steps == maxiter and length == 1:
+                    if not self.admit_violators(self.theta, alpha):
+                        return steps
         gap[0] = INFINITY
-        return maxiter
+        return steps
 
     def solve(
         self, double alpha, double momentum, double tol, int maxiter, double[::1] coef
     ):
         """Write the slopes into ``coef``; return the intercept, the gap and the steps.
 
-        The gap is infinite if ``maxiter`` steps did not bring it down to ``tol``.
+        The gap is infinite if ``maxiter`` steps ended without a dual point.
         """
         cdef double gap = 0, intercept
         cdef int slot, j, steps

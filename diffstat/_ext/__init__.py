@@ -5,7 +5,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import (  # type: ignore[import-not-found]
+    __cpu_features__,
+)
 
 _NEEDS = {
     "avx512": ("AVX512F", "AVX512VL", "AVX512BW", "AVX512DQ"),

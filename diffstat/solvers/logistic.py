@@ -14,6 +14,7 @@ from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers import _checks
 from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers._separation import separates
 
 _LONGEST_STRIDE = 0.5  # in log alpha; longer ones are taken in rough stages
 
@@ -86,7 +87,7 @@ def logistic_lasso_path(
     >>> X = [[0.0, 1.0], [1.0, 0.0], [2.0, 1.0], [3.0, 0.0]]
     >>> logistic_lasso_path(X, [0, 0, 1, 1], [0.6, 0.3]).coef.round(2)
     array([[0.  , 0.  ],
-           [0.74, 0.  ]])
+           [0.69, 0.  ]])
     """
     _checks.check_stopping(tol, maxiter)
     penalties = _checks.as_penalties(alphas)
@@ -107,7 +108,8 @@ def logistic_lasso_path(
             )
         intercept[k], gap[k], n_iter[k] = follower.solve(alpha or 1.0, coef[k])
         if not gap[k] <= target:
-            gap[k] = _rough_gap(X, y, alpha, weights, coef[k], intercept[k])
+            rough = _rough_gap(X, y, alpha, weights, coef[k], intercept[k])
+            gap[k] = np.fmin(gap[k], rough)
 
     converged = gap <= target
     if not converged.all():
@@ -122,32 +124,30 @@ class _Follower:
     def __init__(
         self, X: Any, y: Array, weights: Array, target: float, maxiter: int
     ) -> None:
-        columns = (kernel.SparseColumns if sparse.issparse(X) else kernel.DenseColumns)(
-            X
-        )
-        if not np.isfinite(columns.scale).all():
-            _checks.refuse_non_finite(X, "X")
-            raise ValueError(
-                f"column {columns.scale.argmax()} of X is too large to square"
-            )
+        columns = _checked_columns(X)
         varies = columns.scale > 0
         weights = np.divide(
             weights, columns.scale, np.full(len(varies), np.inf), where=varies
         )
         self.solver = kernel.Solver(columns, y, weights)
-        self.target, self.maxiter = target, maxiter
+        self.target, self.maxiter = target, min(maxiter, 2**30)  # a C int
         self.unused = np.empty(len(weights))
         if (weights == 0).any():
-            self._fit_unpenalised()
+            self._fit_unpenalised(X[:, weights == 0], 2 * y - 1)
         self.alpha, self.stride = self.solver.largest_penalty(), 0.0
 
-    def _fit_unpenalised(self) -> None:
-        """An optimum stays put as the tolerance falls; separating slopes grow on."""
-        predictors = []
-        for tol in (1e-8, 1e-14):
-            self.solver.solve(1e150, 0, tol, 60, self.unused)
-            predictors.append(self.solver.linear_predictor)
-        if (abs(predictors[1] - predictors[0]) > 1 + abs(predictors[0]) / 20).any():
+    def _fit_unpenalised(self, X: Any, sign: Array) -> None:
+        """Fit the unpenalised columns, X, or show that they have no best fit."""
+        tol = 1e-10
+        for _ in range(20):
+            # A few steps at a time, as slopes that separate the classes grow for ever.
+            gap = self.solver.solve(1e150, 0, tol, 3, self.unused)[1]
+            margin = sign * self.solver.linear_predictor
+            if gap <= tol or margin.min() > 1:
+                break
+        # No optimum can do away with a row's loss that is larger than the gap.
+        doubtful = np.logaddexp(0, -margin) > 10 * max(gap, tol) * len(sign)
+        if margin.min() > 1 or separates(X, sign, doubtful):
             raise NoOptimumError(
                 "the unpenalised columns separate the two classes, wholly or in part, "
                 "so there is no optimum. Penalise them (alpha and weights above zero) "
@@ -187,6 +187,22 @@ def _rough_gap(
         room = alpha * weights * len(y) / abs(X.T @ (sign * wrong))
     wrong *= np.nanmin(room, initial=1)
     return float(max(primal - (entr(wrong) + entr(1 - wrong)).mean(), 0))
+
+
+def _checked_columns(X: Any) -> "kernel.DenseColumns | kernel.SparseColumns":
+    is_sparse = sparse.issparse(X)
+    with np.errstate(over="ignore"):
+        columns = kernel.SparseColumns(X) if is_sparse else kernel.DenseColumns(X)
+    if not np.isfinite(columns.scale).all():
+        _checks.refuse_non_finite(X, "X")
+        raise ValueError(f"column {columns.scale.argmax()} of X is too large to square")
+    flat = np.flatnonzero(columns.scale < 1e-150)
+    if len(flat):
+        values = X[:, flat]
+        varying = flat[(values.max(axis=0) - values.min(axis=0)).nonzero()[-1]]
+        if len(varying):
+            raise ValueError(f"column {varying[0]} of X is too small to square")
+    return columns
 
 
 def _checked_data(X: Any, y: ArrayLike) -> tuple[Any, Array]:
