@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from diffstat import datasets, simulate
+    from diffstat.comparison import compare
     from diffstat.models.logit import DiffLogit
     from diffstat.models.means import DiffMeans
     from diffstat.models.network import DiffNetwork
@@ -30,6 +31,7 @@ __all__ = [
     "DiffMeans",
     "DiffNetwork",
     "Solver",
+    "compare",
     "datasets",
     "graphical_lasso",
     "graphical_lasso_path",
@@ -45,6 +47,7 @@ _HOMES = {
     "DiffMeans": "models.means",
     "DiffNetwork": "models.network",
     "Solver": "solvers.contract",
+    "compare": "comparison",
     "graphical_lasso": "solvers.glasso",
     "graphical_lasso_path": "solvers.glasso",
     "logistic_lasso_path": "solvers.logistic",

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from diffstat import __version__
-from diffstat.cli import analyse
+from diffstat.cli import analyse, compare, simulate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +26,8 @@ def program() -> None:
 
 for _command in analyse.COMMANDS:
     program.add_command(_command)
+program.add_command(compare.command)
+program.add_command(simulate.command)
 
 
 def _fail(message: object, status: int) -> NoReturn:

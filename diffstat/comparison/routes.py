@@ -1,0 +1,107 @@
+"""The ways to a difference that can be compared, and the rules that they must beat."""
+
+import copy
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Indices
+from diffstat.models.base import DiffModel
+from diffstat.models.logit import DiffLogit
+from diffstat.models.means import DiffMeans
+from diffstat.results.results import RegularizedResults
+from diffstat.sample import Sample, basis, nonzero
+from diffstat.solvers.logistic import logistic_lasso_path
+
+MAJORITY, COVARIATES = "majority class", "covariates only"
+_INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Route:
+    """A named model and method.
+
+    Attributes
+    ----------
+    name : str
+    model : type
+        Such as `DiffMeans`.
+    method : str, optional
+        The solver; by default the model's own.
+    generative : bool
+        Whether it models the variables given the group, rather than the reverse.
+    """
+
+    name: str
+    model: type[DiffModel]
+    method: str | None = None
+    generative: bool = dataclasses.field(kw_only=True)
+
+    def on_rows_of(self, base: DiffModel) -> DiffModel:
+        """This route's model of the rows and variables that ``base`` analyses."""
+        sample, layout = base.sample, base.layout
+        labels = pd.Categorical.from_codes(
+            sample.y.astype(int), pd.Index(layout.levels)
+        )
+        covariates = pd.DataFrame(sample.Z, columns=layout.covariates)
+        model = self.model(
+            pd.Series(labels, name=layout.label_name),
+            pd.DataFrame(sample.X, columns=layout.columns),
+            covariates=covariates if layout.covariates else None,
+            pairs=sample.pairs,
+        )
+        # Its results must read new rows as the user's formula does.
+        kept = [base.coder.analysed[k] for k in model.coder.analysed]
+        model.coder = dataclasses.replace(base.coder, analysed=kept)
+        model.row_labels, model.formula = base.row_labels, base.formula
+        model.layout = dataclasses.replace(model.layout, dropped=layout.dropped)
+        return model
+
+    def fit(self, model: DiffModel, **options: Any) -> RegularizedResults:
+        """The sparse estimate, with any tuning done inside the model's own rows."""
+        return model.fit_regularized(
+            method=self.method, n_folds=_INNER_FOLDS, **options
+        )
+
+    def held_out_odds(
+        self, model: DiffModel, train: Indices, test: Indices, **options: Any
+    ) -> Array:
+        """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
+        part, unseen = copy.copy(model), model.sample.take(test)
+        part.sample = model.sample.take(train)
+        part.layout = dataclasses.replace(model.layout, sizes=part.sample.sizes)
+        classifier = self.fit(part, n_jobs=1, **options)._estimate.classifier
+        odds = classifier.log_odds(unseen.X, unseen.Z)
+        if self.generative:
+            # It only adjusts for the covariates. Bayes' rule adds what they say
+            # themselves, which a discriminative route has already.
+            odds += covariate_odds(part.sample, unseen) - prior_odds(part.sample)
+        return odds
+
+
+ROUTES = (
+    Route("generative", DiffMeans, "threshold", generative=True),
+    Route("discriminative", DiffLogit, "lasso", generative=False),
+)
+
+
+def prior_odds(train: Sample) -> float:
+    """The log-odds of the second group, knowing nothing about a row."""
+    return math.log(train.sizes[1] / train.sizes[0])
+
+
+def covariate_odds(train: Sample, test: Sample) -> Array:
+    """The log-odds of the ``test`` rows, from their covariates alone."""
+    if basis(train.Z).shape[1] == 1:
+        return np.full(len(test.y), prior_odds(train))
+    centre, scale = train.Z.mean(axis=0), nonzero(train.Z.std(axis=0))
+    # A slight penalty keeps the fit finite if a rare level is all in one group.
+    path = logistic_lasso_path(
+        (train.Z - centre) / scale, train.y.astype(float), [0.1 / len(train.y)]
+    )
+    odds: Array = path.intercept[0] + (test.Z - centre) / scale @ path.coef[0]
+    return odds

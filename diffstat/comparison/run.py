@@ -1,0 +1,167 @@
+"""Cross-validate every route on the same rows and folds."""
+
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Indices
+from diffstat.comparison.results import Comparison, HeldOut
+from diffstat.comparison.routes import (
+    COVARIATES,
+    MAJORITY,
+    ROUTES,
+    Route,
+    covariate_odds,
+    prior_odds,
+)
+from diffstat.models.base import DiffModel
+from diffstat.models.logit import DiffLogit
+from diffstat.resampling import Seed, as_entropy, folds, run_tasks
+from diffstat.sample import Sample
+
+_LEAST_TRAINING = 5  # rows of each group that a tuned fit is given
+_EIGHTHS = (1, 2, 4, 8)  # of the training rows, along the learning curve
+
+
+def compare(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    routes: Sequence[Route] = ROUTES,
+    alpha: str | float = "cv",
+    n_folds: int = 10,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Comparison:
+    """Which route to the difference suits these data?
+
+    Every route is tuned and fitted within each training fold, and scored on the rows
+    left out. All routes share the folds and the rows, which are the complete ones.
+
+    Parameters
+    ----------
+    formula : str
+        ``"label ~ variables | covariates"``, as for the models.
+    data : pandas.DataFrame
+    routes : sequence of Route
+        By default thresholded means (generative) and l1 logistic regression
+        (discriminative).
+    alpha : {"cv", "theory", "ebic"} or float
+        How each fit is penalised; ``"cv"`` uses five inner folds.
+    n_folds : int
+        Outer folds; at most the smaller group's size are used.
+    rng : int or numpy.random.Generator
+        Seeds the folds. The result does not depend on ``n_jobs``.
+    n_jobs : int, optional
+        Threads; by default the cores at hand.
+    **options
+        Keywords of ``from_formula``, such as ``pairs``, ``reference`` and ``subset``.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import diffstat as ds
+    >>> noise = ds.simulate.means(30, 5, changes=0).data
+    >>> ds.compare("group ~ .", noise, alpha="theory").reason[:43]
+    'No route clearly beats the majority class, '
+    """
+    if options.get("context") is None:
+        caller = sys._getframe(1)
+        options["context"] = {**caller.f_globals, **caller.f_locals}
+    base = DiffLogit.from_formula(formula, data, **options)
+    return compare_on(
+        base, routes=routes, alpha=alpha, n_folds=n_folds, rng=rng, n_jobs=n_jobs
+    )
+
+
+def compare_on(
+    base: DiffModel,
+    *,
+    routes: Sequence[Route] = ROUTES,
+    alpha: str | float,
+    n_folds: int,
+    rng: Seed,
+    n_jobs: int | None,
+) -> Comparison:
+    """`compare`, on the rows of a model that keeps only complete ones."""
+    _check_routes(routes)
+    sample, entropy = base.sample, as_entropy(rng)
+    generator = np.random.default_rng(entropy)
+    fold = _outer_folds(sample, n_folds, generator)
+    count, training = int(fold.max()) + 1, _training_sets(sample, fold, generator)
+    models = {route: route.on_rows_of(base) for route in routes}
+    fits = {
+        route.name: route.fit(model, alpha=alpha, rng=entropy, n_jobs=n_jobs)
+        for route, model in models.items()
+    }
+
+    def predict(task: int, generator: np.random.Generator) -> dict[str, Array]:
+        step, k = divmod(task, count)
+        train, test = training[step][k], np.flatnonzero(fold == k)
+        seed = as_entropy(generator)  # the routes share their inner folds too
+        odds = {
+            route.name: route.held_out_odds(model, train, test, alpha=alpha, rng=seed)
+            for route, model in models.items()
+        }
+        seen = sample.take(train)
+        if sample.Z.size:
+            odds[COVARIATES] = covariate_odds(seen, sample.take(test))
+        return {**odds, MAJORITY: np.full(len(test), prior_odds(seen))}
+
+    done = run_tasks(predict, len(training) * count, entropy, n_jobs, "Comparing")
+    parts, row_order = list(done), np.argsort(np.argsort(fold, kind="stable"))
+    curve = {}
+    for step, sets in enumerate(training):
+        by_fold = map(pd.DataFrame, parts[step * count : (step + 1) * count])
+        odds = pd.concat(by_fold).iloc[row_order].set_axis(base.row_labels)
+        curve[round(np.mean([len(rows) for rows in sets]))] = HeldOut(
+            odds, sample, fold
+        )
+    return Comparison(base.layout, fits, curve)
+
+
+def _check_routes(routes: Any) -> None:
+    if not (
+        isinstance(routes, Sequence)
+        and len(routes) >= 2
+        and all(isinstance(route, Route) for route in routes)
+    ):
+        raise ValueError("routes must be a list of two or more comparison.Route")
+    names = [MAJORITY, COVARIATES, *(route.name for route in routes)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the routes need names of their own, not {names[2:]}")
+
+
+def _outer_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Indices:
+    if not (isinstance(n_folds, numbers.Integral) and n_folds >= 2):
+        raise ValueError(f"n_folds must be an integer of at least 2, not {n_folds!r}")
+    return folds(sample, min(n_folds, *sample.sizes), rng)
+
+
+def _training_sets(
+    sample: Sample, fold: Indices, rng: np.random.Generator
+) -> list[list[Indices]]:
+    """For each size along the learning curve, each fold's training rows."""
+    whole = [np.flatnonzero(fold != k) for k in range(fold.max() + 1)]
+    dealt = [(rows, folds(sample.take(rows), 8, rng)) for rows in whole]
+    steps = [[rows[eighth < share] for rows, eighth in dealt] for share in _EIGHTHS]
+
+    def least(sets: list[Indices]) -> int:
+        return min(np.bincount(sample.y[rows], minlength=2).min() for rows in sets)
+
+    if least(whole) < _LEAST_TRAINING:
+        raise ValueError(
+            f"groups of {sample.sizes[0]} and {sample.sizes[1]} rows are too small to "
+            f"compare routes in {len(whole)} folds: each needs {_LEAST_TRAINING} rows "
+            "outside every fold"
+        )
+    usable = {len(sets[0]): sets for sets in steps if least(sets) >= _LEAST_TRAINING}
+    return list(usable.values())

@@ -1,0 +1,102 @@
+"""What a comparison's summary says."""
+
+import pandas as pd
+
+from diffstat._words import counted, listing
+from diffstat.comparison.results import Comparison
+from diffstat.results.summary import number
+from diffstat.results.tables import TextSummary, TextTable
+
+
+def summarise(comparison: Comparison) -> TextSummary:
+    """Scores, their differences, the learning curve, the fits and the advice."""
+    names, gaps = list(comparison.fits), comparison.differences
+    gaps = gaps[
+        gaps["route"].isin(names) & gaps["minus"].isin([*names, comparison.baseline])
+    ]
+    tables = [
+        _header(comparison),
+        _intervals(comparison.scores, "On held-out rows, with 95% intervals"),
+        _intervals(
+            gaps.assign(route=gaps["route"] + " - " + gaps["minus"]),
+            "Differences; negative favours the first",
+        ),
+        _learning_curve(comparison),
+        _fits(comparison),
+    ]
+    return TextSummary(tables, [comparison.reason, *_notes(comparison)])
+
+
+def _header(comparison: Comparison) -> TextTable:
+    layout = comparison._layout
+    groups = ", ".join(map("{} (n = {:,})".format, layout.levels, layout.sizes))
+    facts = {
+        "Groups": f"{layout.label_name}: {groups}" + layout.paired * ", paired",
+        "Variables": f"{len(layout.variables):,}",
+        "Adjusted for": listing(layout.covariates, 4),
+        "Rows dropped": f"{sum(layout.dropped):,}" if any(layout.dropped) else "none",
+        "Folds": f"{comparison.folds.nunique()}, with any tuning inside each",
+        "Recommended": comparison.recommendation or "none",
+    }
+    rows = [[f"{key}:", value] for key, value in facts.items() if value]
+    return TextTable(rows, None, "Comparison of routes", "lr")
+
+
+def _intervals(table: pd.DataFrame, title: str) -> TextTable:
+    cells: dict[str, list[str]] = {}
+    for row in table.to_dict("records"):
+        cell = "{estimate:.3f} [{ci_lower:.2f}, {ci_upper:.2f}]".format_map(row)
+        cells.setdefault(row["route"], []).append(cell)
+    rows = [[name, *numbers] for name, numbers in cells.items()]
+    return TextTable(rows, ["", "error", "log-loss"], title, "lrr")
+
+
+def _learning_curve(comparison: Comparison) -> TextTable:
+    curve = comparison.learning_curve
+    errors = curve[curve["measure"] == "error"]
+    rows = [
+        [str(name), *(f"{error:.3f}" for error in part["estimate"])]
+        for name, part in errors.groupby("route", sort=False)
+    ]
+    sizes = [f"{nobs:,}" for nobs in errors["nobs"].unique()]
+    aligns = "l" + "r" * len(sizes)
+    return TextTable(rows, ["training rows", *sizes], "Learning curve of error", aligns)
+
+
+def _fits(comparison: Comparison) -> TextTable:
+    rows = [
+        [
+            name,
+            f"{type(fit.model).__name__}, {fit.method}",
+            f"{len(fit.support):,}",
+            f"n / ({rate['formula']})",
+            number(rate["ratio"]),
+        ]
+        for (name, fit), rate in zip(
+            comparison.fits.items(), comparison.rates.to_dict("records"), strict=True
+        )
+    ]
+    header = ["", "model", "selected", "the paper's rate", "ratio"]
+    return TextTable(rows, header, "Fitted to all rows", "lrrrr")
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    layouts = {name: fit.model.layout for name, fit in comparison.fits.items()}
+    estimands = (f"the {r} route estimates a {x.estimand}" for r, x in layouts.items())
+    notes = [f"The supports answer different questions: {'; '.join(estimands)}."]
+    if len({layout.estimand for layout in layouts.values()}) == 1:
+        notes.clear()
+    for row in comparison.overlap.to_dict("records"):
+        notes.append(
+            f"Selected by both: {counted(row['both'], layouts[row['route']].unit)} "
+            f"({row['opposite_signs']:,} with opposite signs); only {row['route']}: "
+            f"{row['route_only']:,}; only {row['other']}: {row['other_only']:,}."
+        )
+    notes.append(
+        "The rates leave out their constants, so a ratio is only a rough guide; the "
+        "recommendation rests on the held-out rows."
+    )
+    notes += comparison._layout.notes
+    for name, layout in layouts.items():
+        notes += [f"In the {name} route: {note}" for note in layout.notes]
+    return notes
