@@ -1,0 +1,201 @@
+"""The theorems at a fit's own values, on standardised variables."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from diffstat._typing import Array, Indices
+from diffstat.diagnostics.conditioning import Effort, curvature
+from diffstat.diagnostics.hessians import KroneckerHessian, inverse
+from diffstat.diagnostics.losses import (
+    IsotropicLoss,
+    LogisticLoss,
+    covariance_bound,
+    covariance_of,
+    graphical_separability,
+)
+from diffstat.diagnostics.theorems import RISK, Guarantee, guarantee, theorem1, theorem2
+from diffstat.estimators.base import Estimate
+from diffstat.estimators.classifiers import LinearClassifier, QuadraticClassifier
+from diffstat.sample import Sample, basis, nonzero, residuals, squares
+
+# Every fit pays for these, so they trade digits for time.
+_LOGIT_EFFORT = Effort(exact_work=2e8)
+_NETWORK_EFFORT = Effort(exact_work=5e7, rounds=1, tol=0.02)
+_WIDEST_NETWORK = 500
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the paper's theorems say of a fit, taking it for the truth.
+
+    Attributes
+    ----------
+    theorem : {1, 2}
+        1 for a dense fit without a penalty, otherwise 2.
+    a, beta, gamma : float
+        The loss's separability.
+    kappa, incoherence : float
+        Infinite, and minus infinite, if the support's Hessian is singular.
+    exact : bool
+        Whether those two are exact, not estimated.
+    nobs : int
+        The rows in all, or for networks in the group that fares worse.
+    gradient : float
+        What noise keeps the gradient below, 19 times in 20, at ``nobs``.
+    penalty : float
+        The fit's own, or the theorem's for a sparse fit that has none.
+    error_bound : float
+        On the largest standardised error, if ``conditions_met``. For networks it is
+        that of one group's precision matrix.
+    conditions_met : bool
+    smallest_nobs : float
+        The least ``nobs`` that meets the conditions, at the theorem's own penalty.
+        It is a loose sufficient size, and no advice.
+    verdict : str
+    """
+
+    theorem: int
+    a: float
+    beta: float
+    gamma: float
+    kappa: float
+    incoherence: float
+    exact: bool
+    nobs: int
+    gradient: float
+    penalty: float
+    error_bound: float
+    conditions_met: bool
+    smallest_nobs: float
+    verdict: str
+
+
+def assess(sample: Sample, estimate: Estimate) -> Assessment:
+    """Apply the theorem that suits a fit of any of the three models.
+
+    Parameters
+    ----------
+    sample : Sample
+    estimate : Estimate
+        The fit to that sample.
+
+    Returns
+    -------
+    Assessment
+    """
+    classifier, penalty = estimate.classifier, float(estimate.penalty) or None
+    if isinstance(classifier, QuadraticClassifier):
+        groups = zip(classifier.precisions, sample.sizes, strict=True)
+        both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
+        return max(both, key=_shortfall)
+    if isinstance(classifier, LinearClassifier):
+        return _assessment(_logit(sample, classifier, penalty), len(sample.y))
+    return _assessment(_means(sample, penalty), len(sample.y))
+
+
+def _shortfall(found: Assessment) -> tuple[bool, float, float]:
+    lack = found.smallest_nobs / found.nobs
+    return not found.conditions_met, lack, -found.incoherence
+
+
+def _means(sample: Sample, penalty: float | None) -> Guarantee:
+    """The loss is quadratic, so only the noise matters, and not the fitted values."""
+    n, y = len(sample.y), sample.y
+    present = ~np.isnan(sample.X)
+    counts = np.array([present[~y].sum(axis=0), present[y].sum(axis=0)])
+    sparsest = (1 / counts[:, counts.all(axis=0)]).sum(axis=0).max(initial=1 / n)
+    # Covariates that track the groups leave less of the contrast to learn from.
+    left = squares(residuals(y[:, None].astype(float), basis(sample.Z)))
+    inflation = float(n * y.var() / nonzero(left)[0])
+    theta = np.zeros(sample.X.shape[1])
+    loss = IsotropicLoss(theta, n, n * sparsest * inflation)
+    if penalty is None:
+        return theorem1(loss, theta, plug_in=True)
+    return theorem2(loss, theta, penalty, plug_in=True)
+
+
+def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guarantee:
+    n = len(sample.y)
+    fixed = basis(sample.Z) * math.sqrt(n)  # the intercept and the covariates
+    free = fixed.shape[1]
+    design = np.hstack([fixed, sample.X])
+    X = design[:, free:]
+    X -= sample.X[0]  # a constant column becomes exactly zero
+    X -= X.mean(axis=0)
+    scale = np.sqrt(squares(X) / n)
+    X /= nonzero(scale)
+    slopes = fit.slopes * scale
+    rest = fit.log_odds(sample.X, sample.Z) - X @ slopes
+    theta = np.append(rest @ fixed / n, slopes)
+    loss = LogisticLoss(design, sample.y, free=free)
+    if penalty is None and slopes.all():
+        return theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
+    return theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)
+
+
+def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:
+    """As the theorems do for `GraphicalLoss`, with one inverse and no sample."""
+    covariance, support = covariance_of(precision), precision != 0
+    constants = graphical_separability(covariance, support)
+    variances, dense = covariance.diagonal().copy(), bool(support.all())
+    whole = dense or len(precision) <= _WIDEST_NETWORK
+    if not whole:  # each step of a solve costs p cubed
+        core = np.ix_(*2 * [_core(precision, _WIDEST_NETWORK)])
+        covariance, support = covariance[core], support[core]
+        precision = inverse(covariance)
+    hessian = KroneckerHessian(covariance, precision)
+    shape = curvature(hessian, support, _NETWORK_EFFORT)
+
+    def tail(n: float) -> float:
+        return covariance_bound(variances, n, RISK)
+
+    return guarantee(
+        1 if dense and penalty is None else 2, constants,
+        replace(shape, exact=shape.exact and whole), tail(nobs), penalty, tail,
+    )  # fmt: skip
+
+
+def _core(precision: Array, size: int) -> Indices:
+    """The best-linked variable, then always the one most tied to those taken."""
+    pull, taken = 1e-9 * np.abs(precision).sum(axis=1), np.empty(size, np.intp)
+    for k in range(size):
+        taken[k] = pull.argmax()
+        pull += np.abs(precision[taken[k]])
+        pull[taken[k]] = -np.inf
+    return taken
+
+
+def _assessment(found: Guarantee, nobs: int) -> Assessment:
+    constants, shape = found.separability, found.curvature
+    return Assessment(
+        found.theorem, constants.a, constants.beta, constants.gamma,
+        shape.kappa, shape.incoherence, shape.exact, nobs, found.gradient,
+        found.penalty, found.error_bound, found.conditions_met, found.smallest_nobs,
+        _verdict(found, nobs),
+    )  # fmt: skip
+
+
+def _verdict(found: Guarantee, nobs: int) -> str:
+    if found.conditions_met:
+        hedge = "are met" if found.curvature.exact else "appear to be met"
+        return (
+            f"The theory's conditions {hedge}: standardised estimates should be within "
+            f"{found.error_bound:.2g} of the truth. The conditions are sufficient, not "
+            "necessary, and the bound is loose: actual errors are usually smaller."
+        )
+    if found.curvature.kappa == math.inf:
+        reason = "the data cannot tell some of the fitted terms apart"
+    elif found.curvature.incoherence <= 0:
+        reason = "some terms left out of the fit closely resemble those kept"
+    elif found.smallest_nobs > nobs:
+        reason = "it covers only larger samples"
+    elif found.penalty < 8 * found.gradient / found.curvature.incoherence:
+        reason = "it asks for a heavier penalty"
+    else:
+        reason = "it asks for a lighter penalty"
+    return (
+        f"The theory gives no guarantee here, as {reason}. Its conditions are "
+        "sufficient, not necessary, and very cautious: sound analyses often miss them."
+    )
