@@ -13,7 +13,7 @@ test: .venv/tested
 lint: .venv/tested
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint pyx/*
+	PATH="$(BIN):$$PATH" cython-lint pyx/*
 	$(BIN)/mypy
 
 # Needs the peers: see docs/performance.md. DATA names a folder of real inputs.

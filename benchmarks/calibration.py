@@ -72,9 +72,23 @@ def logit(options):
         yield (name, *X.shape), partial(studies.logit, X)
 
 
-STUDIES = {
-    study.__name__: study for study in (shuffled, planted, shifted, means, logit)
-}
+def planned(options):
+    for cell in [
+        ("means", "independent", 500, 1.0, 1),
+        ("means", "correlated", 50, 0.4, 3),
+        ("logit", "independent", 200, 0.8, 1),
+        ("logit", "correlated", 100, 0.7, 2),
+        ("logit", "correlated", 10, 0.4, 1),
+        ("network", "banded", 40, 0.4, 1),
+        ("network", "random", 30, 0.45, 2),
+        ("network", "scale_free", 50, 0.35, 1),
+        ("network", "latent", 40, 0.4, 1),
+        ("network", "hub", 15, 0.25, 1),
+    ]:
+        yield cell, partial(studies.planned, *cell)
+
+
+STUDIES = {s.__name__: s for s in (shuffled, planted, shifted, means, logit, planned)}
 
 
 def main():

@@ -161,3 +161,34 @@ def logit(columns, seed):
         "rival_fdr": rival["fdr"],
         "rival_power": rival["power"],
     }
+
+
+def _study(model, design, nobs, p, effect, rng):
+    """A model of data with one true difference, and that difference's label."""
+    if model == "network":
+        truth = ds.simulate.network(nobs, p, 1, effect, graph=design, rng=rng)
+        change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
+        X, y = truth.data.to_numpy()[:, 1:], truth.data["group"]
+        return ds.DiffNetwork(y, X), np.abs(change).argmax()
+    # Draw plenty, then take each group's rows: a case-control study.
+    rho, n = {"independent": 0, "correlated": 0.6}[design], 3 * max(nobs) + 50
+    X = rng.standard_normal((n, p))
+    for j in range(1, p):
+        X[:, j] = rho * X[:, j - 1] + np.sqrt(1 - rho**2) * X[:, j]
+    if model == "means":
+        y = np.arange(n) % 2 == 1
+        X[:, 2] += effect * y
+    else:
+        y = effect * X[:, 2] + rng.logistic(size=n) > 0
+    rows = np.r_[np.flatnonzero(~y)[: nobs[0]], np.flatnonzero(y)[: nobs[1]]]
+    return MODELS[model](y[rows], X[rows]), 2
+
+
+def planned(model, design, p, effect, ratio, seed):
+    """Plan for 80% power from a pilot of 40 a group, then run the study."""
+    rng = np.random.default_rng(seed)
+    pilot, _ = _study(model, design, (40, 40), p, effect, rng)
+    nobs = pilot.fit(rng=rng, n_jobs=1).required_nobs(effect, 0.8, ratio=ratio)
+    study, place = _study(model, design, nobs, p, effect, rng)
+    found = study.fit(rng=rng, n_jobs=1).qvalues.iloc[place] <= FDR
+    return {"power": found, "rows": sum(nobs)}

@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from diffstat import datasets, simulate
+    from diffstat import datasets, diagnostics, simulate
     from diffstat.comparison import compare
     from diffstat.models.logit import DiffLogit
     from diffstat.models.means import DiffMeans
@@ -33,6 +33,7 @@ __all__ = [
     "Solver",
     "compare",
     "datasets",
+    "diagnostics",
     "graphical_lasso",
     "graphical_lasso_path",
     "logistic_lasso_path",

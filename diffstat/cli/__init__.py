@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from diffstat import __version__
-from diffstat.cli import analyse, compare, simulate
+from diffstat.cli import analyse, compare, power, simulate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,6 +27,7 @@ def program() -> None:
 for _command in analyse.COMMANDS:
     program.add_command(_command)
 program.add_command(compare.command)
+program.add_command(power.power)
 program.add_command(simulate.command)
 
 

@@ -46,7 +46,7 @@ class Networks:
     def __init__(self, sample: Sample, target: Target) -> None:
         self.sample, self.target = sample, target
         self.members = (~sample.y, sample.y)
-        self.rows = np.empty(sample.X.shape)
+        self.rows: Array = np.empty(sample.X.shape)
         spread, series, loadings = [], [], []
         for member in self.members:
             X, directions = sample.X[member], basis(sample.Z[member])

@@ -4,6 +4,7 @@ The scores of all parameters and all shuffles are pooled into one histogram, so 
 hundred shuffles resolve tiny p-values, in memory that does not grow with them.
 """
 
+import functools
 import math
 import numbers
 from collections.abc import Callable, Iterator
@@ -85,6 +86,12 @@ class _Tally(NamedTuple):
 class Shuffles:
     """A seeded supply of shuffled labels, enough for the false discovery rate asked."""
 
+    permuter: Permuter
+    fdr: float
+    asked: int | None
+    entropy: int
+    n_jobs: int | None
+
     def __init__(
         self,
         sample: Sample,
@@ -119,8 +126,9 @@ class Shuffles:
                 [scores.z.sum(0), squared.sum(0), (squared * squared).sum(0)]
             )
 
-        sums = sum(self._run(statistic, powers, count, self.entropy + 1, "Warming up"))
-        return np.asarray(sums) / count
+        parts = self._run(statistic, powers, count, self.entropy + 1, "Warming up")
+        sums: Array = functools.reduce(np.add, parts)
+        return sums / count
 
     def calibrate(
         self,

@@ -13,6 +13,7 @@ from scipy.special import expit, ndtri
 
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.estimators.logit import group_means
@@ -20,7 +21,6 @@ from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
 
-_ROWS_PER_VARIABLE = 10
 _TOL, _SHUFFLED_TOL = 1e-3, 0.05
 _RIDGE = 1e-8  # per row: duplicate columns get huge standard errors, not infinite ones
 
@@ -90,7 +90,7 @@ class _Selection:
         self.X /= self.scale
         self.squared, self.tol = self.X * self.X, _TOL
         events = n // 2 if paired else min(sample.sizes)
-        self.complete = events >= _ROWS_PER_VARIABLE * (p + Z.shape[1])
+        self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
         self.most = min(p, max(events // 4, 1), 200)
         self.light = n * p * (p if self.complete else 4) < 500_000
         self.batch = min(max(2**22 // (n * p), 1), 25)

@@ -25,7 +25,7 @@ class _Block(NamedTuple):
     squared: Array
 
 
-class _Regressions:
+class Regressions:
     """Every variable on the group, with HC2 errors: Welch's, without covariates.
 
     With pairs, the within-pair differences are regressed on their sign.
@@ -88,13 +88,13 @@ class _Regressions:
 
 def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
     """Estimate and test each variable's difference in means."""
-    regressions = _Regressions(sample)
+    regressions = Regressions(sample)
     params, bse, freedom = regressions.fit(sample.y[None])[:, 0]
     observed = t_to_normal(params / bse, freedom)
     # Shuffled, a plain difference is a lumpy variable with a wide null: take it out.
     if (plain := np.abs(observed) > 3).any():
         level = sample.X - np.outer(sample.y, params * plain)
-        regressions = _Regressions(dataclasses.replace(sample, X=level))
+        regressions = Regressions(dataclasses.replace(sample, X=level))
     # Skewed or sparse variables have wide nulls. Scaling those down keeps them from
     # raising the bar for the rest.
     kurtosis = shuffles.moments(regressions, _WARM_UP)[2] / 3

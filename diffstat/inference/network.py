@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import Networks, Target
 from diffstat.estimators.scores import Ties
@@ -16,7 +17,6 @@ from diffstat.solvers.contract import PrecisionProblem, Solution
 from diffstat.solvers.registry import Method
 
 _WARM_UP = 40
-_ROWS_PER_VARIABLE = 5  # with more, a penalty costs more in bias than it saves in noise
 
 
 class _Debiased(NamedTuple):
@@ -51,7 +51,7 @@ class _Comparison:
         networks, ties = self.networks, self.networks.ties[group]
         n = networks.sample.sizes[group] - networks.sample.Z.shape[1]
         p = networks.rows.shape[1]
-        if n < _ROWS_PER_VARIABLE * p:
+        if n < NETWORK_ROWS_PER_VARIABLE * p:
             return False
         # Ties add noise of their own, which must not swamp the smallest eigenvalue.
         added = 0 if ties is None else np.mean(ties.reliability**-4 - 1)
@@ -66,7 +66,7 @@ class _Comparison:
         if not self.penalised:
             inverse = np.linalg.inv(S + 1e-7 * np.eye(len(S)))  # duplicates may occur
             return Solution((inverse + inverse.T) / 2), 0
-        penalty = 1.3 * math.sqrt(math.log(max(len(S), 3)) / n)
+        penalty = network_penalty(n, len(S))
         weights = None if ties is None else 1 / np.outer(*2 * [ties.reliability])
         return next(self.method.path(PrecisionProblem(S, weights), [penalty])), penalty
 

@@ -38,7 +38,7 @@ def pair_codes(
 ) -> Indices:
     """Number the subjects, each of which must be in each group exactly once."""
     if ids.isna().any():
-        raise ValueError(f"pairs has no ID in row {ids.index[ids.isna().argmax()]}")
+        raise ValueError(f"pairs has no ID in row {ids.index[ids.isna()][0]}")
     codes, subjects = pd.factorize(ids)
     unlabelled = np.bincount(codes[group < 0], minlength=len(subjects)) > 0
     for g, level in enumerate(levels):

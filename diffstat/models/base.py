@@ -1,30 +1,28 @@
-"""What the three models share: from labelled data to a sample, and on to results."""
+"""What the three models share: from a sample to results."""
 
-import dataclasses
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from diffstat._typing import Array, Mask
-from diffstat._words import counted, listing, suggestion
-from diffstat.estimators.base import Estimator
+from diffstat._typing import Array
+from diffstat._words import listing
+from diffstat.diagnostics.power import Plan
+from diffstat.estimators.base import Estimate, Estimator
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.record import Inference
-from diffstat.models import _columns, _inputs, _rows
+from diffstat.models.data import GroupData
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
-from diffstat.results.layout import Layout
 from diffstat.results.results import InferenceResults, RegularizedResults
-from diffstat.sample import Sample, basis
+from diffstat.sample import Sample
 from diffstat.solvers._checks import as_floats, as_penalties, as_weights, check_stopping
 from diffstat.solvers.registry import Method, get_solver
 from diffstat.tuning.rules import Tuning, choose_penalty
 
 
-class DiffModel(ABC):
+class DiffModel(GroupData, ABC):
     """The base of `DiffMeans`, `DiffLogit` and `DiffNetwork`.
 
     Parameters
@@ -49,219 +47,8 @@ class DiffModel(ABC):
         The variables that are not analysed, each with the cause.
     """
 
-    _title: ClassVar[str]
     _default_method: ClassVar[str]
     _kinds: ClassVar[tuple[str, ...]]
-    _least_rows: ClassVar[int] = 2
-    _needs_complete_rows: ClassVar[bool] = True
-    _pairwise: ClassVar[bool] = False
-    _estimand: str
-    _value_name: str = "mean"
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        covariates: Any = None,
-        pairs: Any = None,
-        reference: Any = None,
-        missing: str = "raise",
-    ) -> None:
-        if missing not in ("raise", "drop"):
-            raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
-        table = _inputs.as_frame(exog, "exog", "x")
-        rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
-        X = _inputs.as_numbers(table)
-        _columns.refuse_matrix(X)
-
-        labels = _inputs.aligned(
-            _inputs.as_series(endog, "endog"), endog, rows, by_label, "endog"
-        )
-        name = "group" if labels.name is None else str(labels.name)
-        levels = _rows.two_levels(labels, name, reference)
-        group = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
-
-        given = coded = pd.DataFrame(index=rows)
-        encoder = None
-        if covariates is not None:
-            given = _inputs.as_frame(covariates, "covariates", "z")
-            given = _inputs.aligned(given, covariates, rows, by_label, "covariates")
-            coded, encoder = _inputs.code_covariates(given)
-        Z = _inputs.as_numbers(coded)
-
-        needed = [
-            (np.where(group < 0, np.nan, 0)[:, None], pd.Index([name])),
-            (Z, coded.columns),
-        ]
-        if self._needs_complete_rows or missing == "raise":
-            needed.append((X, table.columns))
-        keep, gaps = _rows.complete_rows(needed, rows, missing)
-        subjects = None
-        if pairs is not None:
-            ids = _inputs.aligned(
-                _inputs.as_series(pairs, "pairs"), pairs, rows, by_label, "pairs"
-            )
-            subjects = _rows.pair_codes(ids, group, levels)
-            keep &= np.bincount(subjects, keep)[subjects] == 2
-        before, after = (
-            np.bincount(group[used], minlength=2) for used in (group >= 0, keep)
-        )
-        _rows.require_enough(before, after, levels, self._least_rows, X.shape[1], gaps)
-
-        sample = Sample(X, group == 1, Z, subjects)
-        sample = sample if keep.all() else sample.take(keep)
-        if Z.size:
-            _columns.refuse_confounded(sample, coded.columns, name)
-            self._require_freedom(sample, levels)
-        self.set_aside: dict[Hashable, str] = {}
-        usable, notes = self._usable_columns(sample, table.columns, levels)
-        if (group < 0).any():
-            notes.append(
-                f"Dropped for lack of a label: {counted(int((group < 0).sum()), 'row')}."
-            )
-
-        self.sample = (
-            sample
-            if usable.all()
-            else dataclasses.replace(sample, X=sample.X[:, usable])
-        )
-        self.row_labels = rows[keep]
-        self.formula: str | None = None
-        self.coder = _inputs.RowCoder(
-            table.columns.tolist(),
-            np.flatnonzero(usable).tolist(),
-            None,
-            given.columns.tolist(),
-            encoder,
-        )
-        self.layout = Layout(
-            title=self._title,
-            estimand=self._estimand,
-            value_name=self._value_name,
-            pairwise=self._pairwise,
-            label_name=name,
-            levels=levels,
-            sizes=sample.sizes,
-            dropped=(int(before[0] - after[0]), int(before[1] - after[1])),
-            variables=table.columns[usable].tolist(),
-            covariates=list(map(str, coded.columns)),
-            paired=pairs is not None,
-            notes=notes,
-        )
-
-    @classmethod
-    def from_formula(
-        cls,
-        formula: str,
-        data: pd.DataFrame,
-        subset: Any = None,
-        drop_cols: Any = None,
-        *,
-        missing: str = "drop",
-        pairs: Any = None,
-        context: Mapping[str, Any] | None = None,
-        **options: Any,
-    ) -> Self:
-        """Build the model from ``"label ~ variables | covariates"``.
-
-        Parameters
-        ----------
-        formula : str
-            ``.`` is every column with no other role. Formulas run as Python code, so
-            use only those that you trust.
-        data : pandas.DataFrame
-        subset : array_like, optional
-            The rows to use: a mask, or labels of the index.
-        drop_cols : list of str, optional
-            Columns of the data, or of the design, to leave out.
-        missing : {"drop", "raise"}
-        pairs : str or array_like, optional
-            The column of subject IDs, or the IDs themselves.
-        context : mapping, optional
-            Functions and values that the formula may use; by default the caller's.
-        **options
-            The model's other keywords, such as ``reference``.
-        """
-        from diffstat.formula.design import build_design
-
-        if context is None:
-            caller = sys._getframe(1)
-            context = {**caller.f_globals, **caller.f_locals}
-        data = _inputs.as_frame(data, "data", "x") if isinstance(data, dict) else data
-        if not isinstance(data, pd.DataFrame):
-            raise ValueError(f"data must be a data frame, not {type(data).__name__}")
-        if "covariates" in options:
-            raise ValueError(
-                "in a formula, covariates go after a bar: 'group ~ . | age'"
-            )
-        drop = (
-            [drop_cols]
-            if isinstance(drop_cols, str)
-            else list(() if drop_cols is None else drop_cols)
-        )
-        exclude = list(drop)
-        if pairs is not None and np.ndim(pairs) == 0:
-            if pairs not in data.columns and pairs not in data.index.names:
-                raise ValueError(
-                    f"pairs: there is no column {pairs!r}.{suggestion(pairs, data.columns)}"
-                )
-            pairs = (
-                data[pairs]
-                if pairs in data.columns
-                else data.index.get_level_values(pairs)
-            )
-        if pairs is not None:
-            exclude.append(getattr(pairs, "name", None))
-            pairs = _inputs.aligned(
-                _inputs.as_series(pairs, "pairs"), pairs, data.index, True, "pairs"
-            )
-        if subset is not None:
-            try:
-                data, pairs = (
-                    data.loc[subset],
-                    None if pairs is None else pairs.loc[subset],
-                )
-            except (KeyError, IndexError, pd.errors.IndexingError) as error:
-                raise ValueError(
-                    f"subset does not match the rows of data: {error}"
-                ) from error
-
-        design = build_design(formula, data, exclude=exclude, context=context)
-        for name in drop:
-            if name not in design.exog.columns and name not in data.columns:
-                raise ValueError(
-                    f"there is no column {name!r} to drop.{suggestion(name, data.columns)}"
-                )
-        model = cls(
-            design.endog, design.exog.drop(columns=drop, errors="ignore") if drop else design.exog,
-            covariates=design.covariates, pairs=pairs, missing=missing, **options,
-        )  # fmt: skip
-        model.formula = formula
-        model.coder = dataclasses.replace(
-            model.coder, formula=design.encoder, covariate_columns=[], covariates=None
-        )
-        return model
-
-    @property
-    def endog_names(self) -> str:
-        """The name of the label column."""
-        return self.layout.label_name
-
-    @property
-    def exog_names(self) -> list[str]:
-        """One name for each parameter."""
-        return self.layout.names(np.arange(self.layout.count))
-
-    @property
-    def endog(self) -> Array:
-        """One for the analysed rows of the non-reference group, zero for the others."""
-        return self.sample.y.astype(float)
-
-    @property
-    def exog(self) -> Array:
-        """The analysed rows and variables."""
-        return self.sample.X
 
     def fit(
         self,
@@ -377,43 +164,6 @@ class DiffModel(ABC):
             alpha = as_floats(alpha, "alpha")[coder.analysed]
         return as_weights(alpha, (len(variables),), "alpha")
 
-    def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
-        rows = len(sample.y) // (1 if sample.pairs is None else 2)
-        if basis(sample.Z).shape[1] > rows - 3:
-            raise ValueError(
-                f"{sample.Z.shape[1]} covariate columns are too many for {rows} rows"
-            )
-
-    def _usable_columns(
-        self, sample: Sample, names: "pd.Index[Any]", levels: tuple[Any, Any]
-    ) -> tuple[Mask, list[str]]:
-        """Set aside the variables whose statistic is undefined, with a note per cause."""
-        usable, notes = np.ones(len(names), bool), []
-        for cause, unusable in self._faults(sample, levels):
-            if (unusable := unusable & usable).any():
-                aside: list[Hashable] = names[unusable].tolist()
-                notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")
-                self.set_aside.update(dict.fromkeys(aside, cause))
-                usable &= ~unusable
-        if usable.sum() < 1 + self._pairwise:
-            raise ValueError(
-                f"this model needs {counted(1 + self._pairwise, 'variable')}, but has "
-                f"{usable.sum()}. {' '.join(notes)}".strip()
-            )
-        return usable, notes
-
-    def _faults(
-        self, sample: Sample, levels: tuple[Any, Any]
-    ) -> Iterator[tuple[str, Mask]]:
-        """Each cause for setting variables aside, with those that it applies to."""
-        yield "constant", _columns.is_constant(sample.X)
-        yield "explained by the covariates", _columns.is_explained(sample.X, sample.Z)
-        if sample.pairs is not None and not self._pairwise:
-            yield (
-                "unchanged within pairs",
-                ~(np.abs(sample.unrelated_rows()[0]) > 0).any(axis=0),
-            )
-
     @abstractmethod
     def _estimator(
         self, sample: Sample, method: Method, weights: Array | None
@@ -421,3 +171,8 @@ class DiffModel(ABC):
 
     @abstractmethod
     def _infer(self, shuffles: Shuffles) -> Inference: ...
+
+    @abstractmethod
+    def _plan(
+        self, estimate: Estimate, inference: Inference | None, fdr: float
+    ) -> Plan: ...

@@ -1,9 +1,12 @@
 """Which variables tell the groups apart, given the others?"""
 
 from diffstat._typing import Array
+from diffstat.diagnostics.power import Plan
+from diffstat.estimators.base import Estimate
 from diffstat.estimators.logit import LogisticLasso
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.logit import infer_logit
+from diffstat.inference.pilot import plan_logit
 from diffstat.inference.record import Inference
 from diffstat.models.base import DiffModel
 from diffstat.sample import Sample
@@ -41,3 +44,8 @@ class DiffLogit(DiffModel):
 
     def _infer(self, shuffles: Shuffles) -> Inference:
         return infer_logit(self.sample, shuffles)
+
+    def _plan(
+        self, estimate: Estimate, inference: Inference | None, fdr: float
+    ) -> Plan:
+        return plan_logit(self.sample, estimate, inference, fdr)

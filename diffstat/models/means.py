@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import Plan
+from diffstat.estimators.base import Estimate
 from diffstat.estimators.means import ThresholdedMeans
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.means import infer_means
+from diffstat.inference.pilot import plan_means
 from diffstat.inference.record import Inference
 from diffstat.models._columns import is_constant
 from diffstat.models.base import DiffModel
@@ -69,3 +72,8 @@ class DiffMeans(DiffModel):
 
     def _infer(self, shuffles: Shuffles) -> Inference:
         return infer_means(self.sample, shuffles)
+
+    def _plan(
+        self, estimate: Estimate, inference: Inference | None, fdr: float
+    ) -> Plan:
+        return plan_means(self.sample, inference, fdr)

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import Plan
+from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import SubtractedGlassos, Target
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.network import infer_network
+from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Inference
 from diffstat.models._columns import is_constant, is_explained
 from diffstat.models.base import DiffModel
@@ -177,3 +180,8 @@ class DiffNetwork(DiffModel):
         # Debiasing removes the solver's error to first order, so a loose gap will do.
         method = Method(get_solver(self._default_method, self._kinds), {"tol": 1e-5})
         return infer_network(self.sample, self._target, method, shuffles)
+
+    def _plan(
+        self, estimate: Estimate, inference: Inference | None, fdr: float
+    ) -> Plan:
+        return plan_network(self.sample, self._target, estimate, inference, fdr)

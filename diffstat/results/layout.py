@@ -51,9 +51,11 @@ class Layout:
         """The labels of some parameters, without building those of all."""
         if not self.pairwise:
             return self.columns[places].rename("variable")
+        levels: Any = [self.columns, self.columns]
+        codes: Any = pair_of(places, len(self.variables))
         return pd.MultiIndex(
-            [self.columns, self.columns],
-            pair_of(places, len(self.variables)),
+            levels,
+            codes,
             names=["var1", "var2"],
             verify_integrity=False,
         )

@@ -9,11 +9,15 @@ import pandas as pd
 from scipy.special import expit
 
 from diffstat._typing import Array, Indices
-from diffstat.diagnostics.rates import Rate, sample_rate
+from diffstat.diagnostics.plug_in import assess
+from diffstat.diagnostics.power import Plan
+from diffstat.diagnostics.rates import sample_rate
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
+from diffstat.resampling import one_blas_thread
+from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout
 from diffstat.sample import Sample
 from diffstat.tuning.rules import Tuning
@@ -27,6 +31,10 @@ class _Model(Protocol):
     sample: Sample
     row_labels: "pd.Index[Any]"
     coder: Any
+
+    def _plan(
+        self, estimate: Estimate, inference: Inference | None, fdr: float
+    ) -> Plan: ...
 
 
 class Results(ABC):
@@ -42,6 +50,8 @@ class Results(ABC):
         The ``alpha`` used; zero if there was none, one if it was given per term.
     converged : bool
     """
+
+    _inference: Inference | None = None
 
     def __init__(self, model: _Model, estimate: Estimate, method: str) -> None:
         self.model, self.method = model, method
@@ -93,11 +103,26 @@ class Results(ABC):
         return pd.DataFrame(matrix, layout.columns, layout.columns, copy=False)
 
     @cached_property
-    def diagnostics(self) -> Rate:
-        """The sample size beside the paper's rate."""
-        return sample_rate(
-            self._estimate, self._layout.sizes, len(self._layout.variables)
-        )
+    def diagnostics(self) -> Diagnostics:
+        """Was there enough data? The theory's quantities, and numbers to plan with."""
+        layout, estimate = self._layout, self._estimate
+        with one_blas_thread():
+            return Diagnostics(
+                sample_rate(estimate, layout.sizes, len(layout.variables)),
+                assess(self.model.sample, estimate),
+                self.model._plan(estimate, self._inference, getattr(self, "fdr", 0.05)),
+                layout,
+            )
+
+    def detectable_difference(self, power: float = 0.8, **options: Any) -> float:
+        """Short for ``diagnostics.detectable_difference``."""
+        return self.diagnostics.detectable_difference(power, **options)
+
+    def required_nobs(
+        self, effect: float, power: float = 0.8, **options: Any
+    ) -> tuple[int, int]:
+        """Short for ``diagnostics.required_nobs``."""
+        return self.diagnostics.required_nobs(effect, power, **options)
 
     def predict(self, exog: Any = None, covariates: Any = None) -> Any:
         """The probability that each row belongs to the non-reference group.
@@ -219,6 +244,8 @@ class InferenceResults(Results):
         The false discovery rate at which `support` is held.
     n_permutations : int
     """
+
+    _inference: Inference
 
     def __init__(self, model: _Model, inference: Inference, fdr: float) -> None:
         super().__init__(model, inference.estimate, inference.method)

@@ -1,60 +1,56 @@
 """What a summary says."""
 
+import math
 import numbers
 
 from diffstat._words import counted, listing
+from diffstat.diagnostics.power import MeansPlan
+from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.results import InferenceResults, RegularizedResults, Results
 from diffstat.results.tables import TextSummary, TextTable
 
 _HEADINGS = {
+    "estimate": "estimate",
     "ci_lower": "[0.025",
     "ci_upper": "0.975]",
     "pvalue": "p-value",
     "qvalue": "q-value",
 }
-_RULES = {
-    "theory": "theory",
-    "cv": "cross-validated",
-    "ebic": "extended BIC",
-    "given": "given",
-    "weights": "times the given weights",
-}
+_RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times weights"}
 
 
 def summarise(results: Results, max_rows: int | None) -> TextSummary:
     """A header, the strongest part of the support, diagnostics and notes."""
-    if not (
-        max_rows is None or (isinstance(max_rows, numbers.Integral) and max_rows > 0)
-    ):
-        raise ValueError(
-            f"max_rows must be a positive integer or None, not {max_rows!r}"
-        )
-    layout, found = results._layout, len(results._selected)
+    whole = isinstance(max_rows, numbers.Integral)
+    if max_rows is not None and not (whole and max_rows > 0):
+        raise ValueError(f"max_rows must be a positive integer, not {max_rows!r}")
+    layout, diagnostics = results._layout, results.diagnostics
     tables = [
         _facts(layout.title, header(results)),
         _support(results, max_rows),
-        _facts("Diagnostics", diagnostics(results)),
+        _facts("Diagnostics", quantities(diagnostics)),
     ]
-    remarks = notes(results)
-    if max_rows is not None and found > max_rows:
-        remarks.insert(
-            0,
-            f"{found - max_rows:,} more not shown; summary_frame() has every {layout.unit}.",
-        )
+    remarks = [*notes(results), sensitivity(diagnostics), diagnostics.theory.verdict]
+    if max_rows is not None and (hidden := len(results._selected) - max_rows) > 0:
+        remarks.insert(0, f"{hidden:,} more not shown; summary_frame() has them all.")
     return TextSummary(tables, remarks)
 
 
+def describe(diagnostics: Diagnostics) -> str:
+    """The diagnostics' part of a summary, as text."""
+    remarks = [sensitivity(diagnostics), diagnostics.theory.verdict]
+    return TextSummary(
+        [_facts("Diagnostics", quantities(diagnostics))], remarks
+    ).as_text()
+
+
 def number(value: float) -> str:
-    """Three significant digits, or more where an exponent would be harder to read."""
-    if 1000 <= abs(value) < 1e6:
-        return f"{value:.0f}"
-    return (
-        f"{value:.3f}"
-        if 0.01 <= abs(value) < 1
-        else f"{value:#.3g}".rstrip(".")
-        if value
-        else "0"
-    )
+    """About three significant digits, with an exponent only where it helps."""
+    if value == 0:
+        return "0"
+    if 0.01 <= abs(value) < 1:
+        return f"{value:.3f}"
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:#.3g}"
 
 
 def header(results: Results) -> dict[str, str]:
@@ -65,9 +61,9 @@ def header(results: Results) -> dict[str, str]:
     def by_group(counts: tuple[int, int], prefix: str = "") -> str:
         return f"{first} ({prefix}{counts[0]:,}), {second} ({prefix}{counts[1]:,})"
 
+    sizes = by_group(layout.sizes, "n = ") + layout.paired * ", paired"
     facts = {
-        "Groups": f"{layout.label_name}: {by_group(layout.sizes, 'n = ')}"
-        + layout.paired * ", paired",
+        "Groups": f"{layout.label_name}: {sizes}",
         "Difference": f"{second} minus {first} (the reference)",
         "Estimate": layout.estimand,
         "Method": results.method,
@@ -75,20 +71,18 @@ def header(results: Results) -> dict[str, str]:
     if layout.covariates:
         facts["Adjusted for"] = listing(layout.covariates, 4)
     facts["Penalty"] = number(results.penalty) if results.penalty else "none"
-    if isinstance(results, RegularizedResults):
-        facts["Penalty"] += f" ({_RULES[results.tuning.rule]})"
     facts["Converged"] = "yes" if results.converged else "NO"
     if not results.converged and results._estimate.gap:
         facts["Converged"] += f" (duality gap {results._estimate.gap:.2g})"
     facts["Rows dropped"] = by_group(layout.dropped) if any(layout.dropped) else "none"
+    if isinstance(results, RegularizedResults):
+        facts["Penalty"] += f" ({_RULES.get(results.tuning.rule, results.tuning.rule)})"
     if isinstance(results, InferenceResults):
         facts["Method"] += f", {counted(results.n_permutations, 'permutation')}"
         facts["Any difference"] = f"p = {number(results.global_test().pvalue)}"
         if layout.pairwise:
-            strength = results.strength_test()
-            facts["Overall strength"] = (
-                f"differs by {number(strength.statistic)}, p = {number(strength.pvalue)}"
-            )
+            change, pvalue = map(number, results.strength_test())
+            facts["Overall strength"] = f"differs by {change}, p = {pvalue}"
     return facts
 
 
@@ -96,31 +90,56 @@ def finding(results: Results) -> str:
     """The size of the support, in a sentence."""
     layout, found = results._layout, len(results._selected)
     total = counted(layout.count, layout.unit)
+    verb, level = "selected", "at this penalty"
     if isinstance(results, InferenceResults):
+        verb = "differs" if found == 1 else "differ"
         level = f"at a false discovery rate of {results.fdr:g}"
-        if found:
-            return (
-                f"{found:,} of {total} {'differs' if found == 1 else 'differ'} {level}"
-            )
-        return f"No difference was found among {total} {level}"
+    if found:
+        return f"{found:,} of {total} {verb} {level}"
+    return f"No difference was found in {total} {level}"
+
+
+def sensitivity(diagnostics: Diagnostics) -> str:
+    """What these data could have detected, in a sentence."""
+    layout, plan = diagnostics._layout, diagnostics._plan
+    size, tests = diagnostics.detectable_difference(), counted(layout.count, "test")
+    if size == math.inf:
+        return (
+            f"Allowing for {tests}, these data had less than an 80% chance to detect "
+            "even the largest difference, so finding none says little."
+        )
+    what = f"{layout.estimand.removesuffix(' (normal scores)')} of about {size:.2g}"
+    if not layout.pairwise:
+        what += f" in {layout.variables[plan.typical]}, a variable of median spread"
+    if isinstance(plan, MeansPlan) and not layout.paired:
+        what += f" ({size / plan.spread[:, plan.typical].mean():.2g} of its SD)"
     return (
-        f"{found:,} of {total} selected"
-        if found
-        else f"No difference was selected among {total} at this penalty"
+        f"These data could have detected a {what}, with 80% power and allowing for "
+        f"{tests}. Smaller ones may well have been missed."
     )
 
 
-def diagnostics(results: Results) -> dict[str, str]:
-    """The sample size beside what the theory asks for."""
-    rate = results.diagnostics
-    network = rate.symbol == "d"
+def quantities(diagnostics: Diagnostics) -> dict[str, str]:
+    """The sample size beside the paper's rate, and its theorem at plug-in values."""
+    rate, theory = diagnostics.rate, diagnostics.theory
+    rows, sparsity = "n", "s (variables selected)"
+    if rate.symbol == "d":
+        rows, sparsity = "n (smaller group)", "d (most non-zeros in a row)"
+    estimated = "" if theory.exact else " (norm estimate)"
+    separability = ", ".join(f"{v:.3g}" for v in (theory.a, theory.beta, theory.gamma))
+    met = "met" if theory.conditions_met else "not met"
     return {
-        "n (smaller group)" if network else "n": f"{rate.n:,}",
+        rows: f"{rate.n:,}",
         "p (variables)": f"{rate.p:,}",
-        "d (most non-zeros in a row)"
-        if network
-        else "s (variables selected)": f"{rate.sparsity:,}",
+        sparsity: f"{rate.sparsity:,}",
         f"n / ({rate.formula}), the paper's rate": number(rate.ratio),
+        "Separability (a, beta, gamma)": separability,
+        f"Kappa{estimated}": number(theory.kappa),
+        f"Incoherence{estimated}": number(theory.incoherence),
+        f"Theorem {theory.theorem}'s sufficient conditions": met,
+        "Its bound on the standardised error": (
+            number(theory.error_bound) if theory.conditions_met else "does not apply"
+        ),
     }
 
 
@@ -128,26 +147,20 @@ def notes(results: Results) -> list[str]:
     """What a reader must know to read the tables."""
     remarks = list(results._layout.notes)
     if not isinstance(results, InferenceResults):
-        return [
-            *remarks,
-            "A penalised fit is shrunk and has no p-values; fit() gives tests.",
-        ]
-    calibration = results._calibration
-    if calibration.least_qvalue > results.fdr:
-        few = calibration.least_qvalue == 1 / (results.n_permutations + 1)
+        remarks.append("A penalised fit is shrunk and has no p-values; fit() tests.")
+    elif (least := results._calibration.least_qvalue) > results.fdr:
+        few = least == 1 / (results.n_permutations + 1)
         cause = "There are too few permutations" if few else "The groups are too small"
-        remarks.insert(
-            0,
+        remarks.append(
             f"{cause} for any discovery at this rate: no q-value can be below "
-            f"{number(calibration.least_qvalue)}, however large the difference.",
+            f"{number(least)}, however large the difference."
         )
     return remarks
 
 
 def _facts(title: str, facts: dict[str, str]) -> TextTable:
-    return TextTable(
-        [[f"{key}:", value] for key, value in facts.items()], None, title, "lr"
-    )
+    rows = [[f"{key}:", value] for key, value in facts.items()]
+    return TextTable(rows, None, title, "lr")
 
 
 def _support(results: Results, max_rows: int | None) -> TextTable:
@@ -155,28 +168,18 @@ def _support(results: Results, max_rows: int | None) -> TextTable:
     places = results._strongest_first(results._selected)[:max_rows]
     if not len(places):
         return TextTable([[f"{finding(results)}."]], None, "Support", "l")
-    *statistics, first, second = results._table(places).items()
-    shown = [
-        (_HEADINGS.get(k, k), v)
-        for k, v in statistics
-        if k not in ("std_err", "statistic")
-    ]
-    columns = [
-        (str(layout.levels[0]), first[1]),
-        (str(layout.levels[1]), second[1]),
-        *shown,
-    ]
-    # Partial correlations share one scale, so they line up best at fixed decimals.
-    fixed = layout.value_name == "partial correlation"
+    table = results._table(places)
+    titles = {f"value_{level}": str(level) for level in layout.levels}
+    titles.update({key: title for key, title in _HEADINGS.items() if key in table})
+
+    def cell(key: str, value: float) -> str:
+        # Partial correlations share one scale, so they line up best at fixed decimals.
+        fixed = layout.value_name == "partial correlation" and not key.endswith("value")
+        return f"{value:.3f}" if fixed else number(value)
+
     rows = [
-        [
-            name,
-            *(
-                f"{v[k]:.3f}" if fixed and "-value" not in title else number(v[k])
-                for title, v in columns
-            ),
-        ]
+        [name, *(cell(key, table[key][k]) for key in titles)]
         for k, name in enumerate(layout.names(places))
     ]
-    heading = [f"{layout.value_name} of", *(name for name, _ in columns)]
-    return TextTable(rows, heading, finding(results), "l" + "r" * len(columns))
+    heading = [f"{layout.value_name} of", *titles.values()]
+    return TextTable(rows, heading, finding(results), "l" + "r" * len(titles))

@@ -202,7 +202,8 @@ def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
         rows = (rows + rows.T) / 2
     if weights is not None:
         weights = _checks.as_weights(weights, S.shape)
-        if not np.allclose(weights, weights.T, rtol=1e-10, atol=0):
-            raise ValueError("weights must be symmetric")
-        weights = np.ascontiguousarray(np.maximum(weights, weights.T))
+        if (weights != weights.T).any():
+            if not np.allclose(weights, weights.T, rtol=1e-10, atol=0):
+                raise ValueError("weights must be symmetric")
+            weights = np.ascontiguousarray(np.maximum(weights, weights.T))
     return Problem(rows, deviation, weights)

@@ -1,0 +1,121 @@
+"""The command power."""
+
+import math
+from typing import Any
+
+import click
+
+import diffstat
+from diffstat.cli.data import Source, data_options
+
+_MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
+_UNITS = {
+    "network": "in partial correlation",
+    "means": "standard deviations",
+    "logit": "in log-odds per standard deviation",
+}
+
+
+def _sizes(_: Any, __: Any, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) > 2 or not all(part.isdecimal() and int(part) > 1 for part in parts):
+        raise click.BadParameter("give each group's size, such as 40 or 36,41")
+    return int(parts[0]), int(parts[-1])
+
+
+@click.command(short_help="How much data does a difference need?")
+@data_options
+@click.option(
+    "--model", type=click.Choice(list(_MODELS)), default="network", show_default=True
+)
+@click.option(
+    "--variables",
+    "-p",
+    "--p",
+    type=click.IntRange(1),
+    help="Their number, if there are no DATA.",
+)
+@click.option(
+    "--nobs",
+    metavar="N0,N1",
+    callback=_sizes,
+    help="Group sizes; by default the pilot's.",
+)
+@click.option("--effect", type=float, help="The difference to plan for.")
+@click.option(
+    "--variable", metavar="COL", help="The pilot's column whose units --effect is in."
+)
+@click.option("--power", "chance", type=float, default=0.8, show_default=True)
+@click.option(
+    "--ratio", type=float, help="The other group's size over the reference's."
+)
+@click.option(
+    "--changes", type=int, default=1, show_default=True, help="Differences expected."
+)
+@click.option(
+    "--fdr", type=click.FloatRange(0, 1, True, True), default=0.05, show_default=True
+)
+def power(
+    source: Source,
+    model: str,
+    variables: int | None,
+    nobs: tuple[int, int] | None,
+    effect: float | None,
+    variable: str | None,
+    chance: float,
+    ratio: float | None,
+    changes: int,
+    fdr: float,
+) -> None:
+    """Say what group sizes could detect, and with --effect, what sizes are needed.
+
+    It plans from pilot DATA. Without them it assumes --variables Gaussian variables of
+    unit variance: independent ones, or for a network, a sparse one.
+
+    \b
+    Examples:
+      diffstat power --example wdbc --effect 0.2
+      diffstat power pilot.csv --group arm --model means --variable crp --effect 1.5
+      diffstat power --model network --variables 30 --nobs 36,41
+      diffstat power --model means --variables 5000 --effect 0.5 --ratio 2
+    """
+    from diffstat.diagnostics.power import assumed_design
+
+    place = None
+    if source.given == bool(variables) or (variable and not source.given):
+        raise click.UsageError("give either pilot data or --variables")
+    if variables:
+        if effect is None and nobs is None:
+            raise click.UsageError("give --nobs, --effect or both")
+        plan = assumed_design(model, variables, nobs or (100, 100), fdr=fdr)
+        units = _UNITS[model]
+    else:
+        results = source.model(getattr(diffstat, _MODELS[model])).fit(fdr=fdr)
+        plan, place = results.diagnostics._plan, results.diagnostics._place(variable)
+        nobs, name = (
+            nobs or plan.sizes,
+            variable or results.model.layout.variables[plan.typical],
+        )
+        units = {"means": f"in {name}", "logit": f"in log-odds per unit of {name}"}.get(
+            model, _UNITS[model]
+        )
+
+    lines = [
+        f"For {chance:.0%} power among {plan.tests:,} tests at a false discovery rate of {fdr:g}:"
+    ]
+    if nobs:
+        least = plan.detectable_difference(chance, place, changes, nobs)
+        found = (
+            "no difference"
+            if least == math.inf
+            else f"a difference of {least:.3g} {units}"
+        )
+        lines.append(f"Groups of {nobs[0]:,} and {nobs[1]:,} can detect {found}.")
+    if effect is not None:
+        first, second = plan.required_nobs(effect, chance, ratio, place, changes)
+        lines.append(
+            f"A difference of {effect:g} {units} needs groups of {first:,} and {second:,}."
+        )
+    click.echo("\n".join(lines))

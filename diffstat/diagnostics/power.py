@@ -1,0 +1,296 @@
+"""How large a difference `fit` can detect, and how many rows it needs for one."""
+
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import entr, expit, ndtr, ndtri, stdtrit
+
+from diffstat._typing import Array
+
+Sizes = tuple[float, float]
+NETWORK_ROWS_PER_VARIABLE = 5  # in each group; with more, fit() uses no penalty
+LOGIT_ROWS_PER_VARIABLE = 10  # in the smaller group; with more, fit() selects nothing
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
+
+
+def network_penalty(n: float, p: int) -> float:
+    """The penalty of the graphical lassos that `fit` debiases."""
+    return 1.3 * math.sqrt(math.log(max(p, 3)) / n)
+
+
+@dataclass(frozen=True)
+class Plan(ABC):
+    """The power of a study like a pilot, at other sizes and for other differences.
+
+    Attributes
+    ----------
+    p : int
+        Variables.
+    sizes : tuple of int
+        The pilot's group sizes.
+    spread : ndarray of shape (2, k)
+        What turns a difference into standard units, by variable if k is p.
+    fdr : float
+    found : int
+        Discoveries that come with the one planned for, and lower its bar.
+    excess : float
+        How much further out the pilot's calibrated bar lay than the normal's.
+    """
+
+    p: int
+    sizes: tuple[int, int]
+    spread: Array
+    fdr: float = 0.05
+    found: int = 0
+    excess: float = 0.0
+    paired: bool = False
+
+    @property
+    def tests(self) -> int:
+        return self.p
+
+    @property
+    def largest(self) -> float:
+        """The largest difference that there can be."""
+        return math.inf
+
+    @cached_property
+    def typical(self) -> int:
+        """The variable of median spread."""
+        return int(np.argsort(self.spread.sum(axis=0))[self.spread.shape[1] // 2])
+
+    def _widening(self, sizes: Sizes) -> float:
+        """The calibrated bar over the normal one, which it nears as the groups grow."""
+        return 1 + self.excess * min(min(self.sizes) / min(sizes), 1)
+
+    @abstractmethod
+    def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
+        """The chance that the normal score passes ``bar``."""
+
+    def power(
+        self,
+        effect: float,
+        sizes: Sizes | None = None,
+        variable: int | None = None,
+        changes: int = 1,
+    ) -> float:
+        """The chance of finding one of ``changes`` differences of this size."""
+        if not (isinstance(changes, numbers.Integral) and 1 <= changes <= self.tests):
+            raise ValueError(
+                f"changes must be from 1 to {self.tests:,}, not {changes!r}"
+            )
+        n0, n1 = sizes = sizes or self.sizes
+        ways = math.lgamma(n0 + n1 + 1) - math.lgamma(n0 + 1) - math.lgamma(n1 + 1)
+        if (n0 * math.log(2) if self.paired else ways) < math.log(
+            (1 + (n0 == n1)) / self.fdr
+        ):
+            return 0.0  # there are too few ways to shuffle the labels
+        variable = self.typical if variable is None else variable
+        chance = 1.0
+        for _ in range(1 if changes == 1 else 20):
+            share = min((self.found + 1 + (changes - 1) * chance) / self.tests, 1)
+            bar = -ndtri(self.fdr * share / 2) * self._widening(sizes)
+            chance = self._chance(abs(effect), sizes, self.spread[:, variable], bar)
+        return chance
+
+    def detectable_difference(
+        self,
+        power: float = 0.8,
+        variable: int | None = None,
+        changes: int = 1,
+        sizes: Sizes | None = None,
+    ) -> float:
+        """The least difference found with this power; infinite if there is none."""
+        _check_power(power)
+        low, high = 1e-100, min(self.largest, 1e100)
+        if self.power(high, sizes, variable, changes) < power:
+            return math.inf
+        for _ in range(30):
+            middle = math.sqrt(low * high)
+            enough = self.power(middle, sizes, variable, changes) >= power
+            low, high = (low, middle) if enough else (middle, high)
+        return high
+
+    def required_nobs(
+        self,
+        effect: float,
+        power: float = 0.8,
+        ratio: float | None = None,
+        variable: int | None = None,
+        changes: int = 1,
+    ) -> tuple[int, int]:
+        """The least group sizes, second over first in ``ratio``, with this power."""
+        _check_power(power)
+        ratio = self.sizes[1] / self.sizes[0] if ratio is None else ratio
+        if not (isinstance(ratio, numbers.Real) and 0 < ratio < math.inf):
+            raise ValueError(f"ratio must be a positive number, not {ratio!r}")
+        if self.paired and ratio != 1:
+            raise ValueError("paired groups have equal sizes, so ratio must be 1")
+        if not (isinstance(effect, numbers.Real) and 0 < abs(effect) < self.largest):
+            below = (
+                "finite"
+                if self.largest == math.inf
+                else f"below {self.largest:g} in size"
+            )
+            raise ValueError(f"effect must be non-zero and {below}, not {effect!r}")
+
+        def sizes(smaller: int) -> tuple[int, int]:
+            larger = math.ceil(smaller * max(ratio, 1 / ratio) - 1e-9)
+            return (smaller, larger) if ratio >= 1 else (larger, smaller)
+
+        def enough(smaller: int) -> bool:
+            return self.power(effect, sizes(smaller), variable, changes) >= power
+
+        # Power dips a little where fit() changes its method, so climb in small steps.
+        low, high = 3, 4
+        while not enough(high):
+            low, high = high, high + 1 + high // 16
+            if high > 1e12:
+                raise ValueError(f"an effect of {effect:g} is too small to plan for")
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if enough(middle) else (middle, high)
+        return sizes(high)
+
+
+def _check_power(power: float) -> None:
+    if not (isinstance(power, numbers.Real) and 0.05 < power < 1):
+        raise ValueError(f"power must be between 0.05 and 1, not {power!r}")
+
+
+@dataclass(frozen=True)
+class MeansPlan(Plan):
+    """``spread`` holds each group's standard deviations."""
+
+    def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
+        n = np.array(sizes)
+        parts = spread**2 / n
+        shares = parts / parts.sum()
+        freedom = n[0] - 1 if self.paired else 1 / (shares**2 / (n - 1)).sum()
+        t = -stdtrit(freedom, ndtr(-bar))
+        # The normal approximation to the noncentral t distribution.
+        lead = effect / math.sqrt(parts.sum()) - t * (1 - 1 / (4 * freedom))
+        return float(ndtr(lead / math.sqrt(1 + t * t / (2 * freedom))))
+
+
+@dataclass(frozen=True)
+class NetworkPlan(Plan):
+    """``spread`` is an entry's noise per row: one, for Gaussian partial correlations.
+
+    Where `fit` uses a penalty, as it mostly does for ``tied`` data, shrinkage narrows
+    the null more than it narrows a change, which multiplies the score by ``gain``. The
+    constants are measured on simulated networks.
+    """
+
+    precision: bool = False
+    tied: bool = False
+    gain: float = 1.2
+
+    @property
+    def tests(self) -> int:
+        return math.comb(self.p, 2)
+
+    @property
+    def largest(self) -> float:
+        return math.inf if self.precision else 1
+
+    def penalised(self, sizes: Sizes) -> bool:
+        return self.tied or min(sizes) < NETWORK_ROWS_PER_VARIABLE * self.p
+
+    def error(self, sizes: Sizes) -> float:
+        """Fisher's standard error, at unit spread."""
+        lost = 3 if self.penalised(sizes) else self.p + 1
+        return math.sqrt(sum(1 / max(n - lost, 1) for n in sizes))
+
+    def _widening(self, sizes: Sizes) -> float:
+        if self.penalised(sizes) and self.penalised(self.sizes):
+            return 1 + self.excess  # much of it comes from the penalty, and stays
+        return super()._widening(sizes)
+
+    def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
+        tested = effect if self.precision else math.atanh(min(effect, 0.99))
+        score = tested / (spread[0] * self.error(sizes))
+        if self.penalised(sizes):  # a changed pair's score also scatters more
+            return float(ndtr((self.gain * score - bar) / 1.25))
+        return float(ndtr(score - bar))
+
+
+@dataclass(frozen=True)
+class LogitPlan(Plan):
+    """``spread`` holds what is left of a variable's standard deviation given its
+    closest rival, and given all the others. ``signal`` is that of the log-odds."""
+
+    signal: float = 0.0
+
+    def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
+        n = sizes[0] if self.paired else sum(sizes)
+        complete = min(sizes) / (1 + self.paired) >= LOGIT_ROWS_PER_VARIABLE * self.p
+        nodes, weights = _NODES, _WEIGHTS / _WEIGHTS.sum()
+        odds = (
+            self.signal * nodes[:, None]
+            + min(effect * spread[int(complete)], 50) * nodes
+        )
+
+        def mean(values: Array) -> float:
+            return float(weights @ values @ weights)
+
+        low, high = -100.0, 100.0
+        for _ in range(18):  # the intercept that gives the groups their shares
+            intercept = (low + high) / 2
+            few = mean(expit(odds + intercept)) < sizes[1] / sum(sizes)
+            low, high = (intercept, high) if few else (low, intercept)
+        # The likelihood ratio is 2 n times the variable's information about the label.
+        chance = expit(odds + intercept)
+        without = chance @ weights
+        information = float(weights @ _entropy(without)) - mean(_entropy(chance))
+        return float(ndtr(math.sqrt(max(2 * n * information, 0)) - bar))
+
+
+def _entropy(chance: Array) -> Array:
+    bits: Array = entr(chance) + entr(1 - np.minimum(chance, 1))
+    return bits
+
+
+def assumed_design(
+    model: str, p: int, nobs: tuple[int, int] = (100, 100), *, fdr: float = 0.05
+) -> Plan:
+    """Plan without pilot data, for Gaussian variables of unit variance.
+
+    They are taken to be independent or, for a network, sparsely connected.
+
+    Parameters
+    ----------
+    model : {"network", "means", "logit"}
+    p : int
+        The number of variables.
+    nobs : tuple of int
+        The group sizes for ``detectable_difference``, and the ratio for
+        ``required_nobs``.
+    fdr : float
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> assumed_design("means", 1).required_nobs(0.5)
+    (64, 64)
+    """
+    plans: dict[str, Callable[..., Plan]] = {
+        "network": NetworkPlan,
+        "means": MeansPlan,
+        "logit": LogitPlan,
+    }
+    if model not in plans:
+        raise ValueError(f"model must be one of {list(plans)}, not {model!r}")
+    if not (isinstance(p, numbers.Integral) and p > (model == "network")):
+        raise ValueError(f"{p!r} variables are too few for this model")
+    if not 0 < fdr < 1:
+        raise ValueError(f"fdr must be between 0 and 1, not {fdr!r}")
+    return plans[model](p, nobs, np.ones((2, 1)), fdr)

@@ -1,0 +1,144 @@
+"""Measure, on data at hand, what a power calculation needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from diffstat._typing import Array, Indices
+from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
+from diffstat.estimators.base import Estimate
+from diffstat.estimators.classifiers import QuadraticClassifier
+from diffstat.estimators.means import MeanShift
+from diffstat.estimators.network import Networks, Target, upper
+from diffstat.inference.means import Regressions
+from diffstat.inference.record import Inference
+from diffstat.sample import Sample, basis, nonzero, residuals, squares
+
+_PROBES = 100  # variables that stand for all, where all would be slow
+
+
+def _shared(sample: Sample, inference: Inference | None, fdr: float) -> dict[str, Any]:
+    fields = {
+        "p": sample.X.shape[1],
+        "sizes": sample.sizes,
+        "paired": sample.pairs is not None,
+    }
+    if inference is None:
+        return fields
+    calibration = inference.calibration
+    count, found = len(calibration.qvalues), int((calibration.qvalues <= fdr).sum())
+    # Read the tail where the shuffles left enough scores to show it.
+    level = max(fdr * (found + 1), 100 / (calibration.n_permutations + 1)) / count
+    level = min(level, 0.05)
+    excess = calibration.critical_score(level) / -ndtri(level / 2) - 1
+    return {
+        **fields,
+        "fdr": fdr,
+        "found": found,
+        "excess": min(max(float(excess), 0), 2),
+    }
+
+
+def _probes(p: int) -> Indices:
+    return np.linspace(0, p - 1, min(p, _PROBES)).round().astype(np.intp)
+
+
+def plan_means(sample: Sample, inference: Inference | None, fdr: float) -> MeansPlan:
+    """Split each standard error, with all that widened it, between the groups."""
+    if inference is None:
+        error = Regressions(sample).fit(sample.y[None])[1, 0]
+    else:
+        error = inference.bse * (1 if inference.spread is None else inference.spread)
+    variance = np.ones((2, len(error)))
+    if sample.pairs is None:
+        rows = MeanShift(sample).standardise(sample)
+        variance = np.array(
+            [np.nanvar(rows[m], axis=0, ddof=1) for m in (~sample.y, sample.y)]
+        )
+    variance += 1e-12
+    spread = np.sqrt(variance / (1 / np.array(sample.sizes) @ variance)) * error
+    return MeansPlan(spread=spread, **_shared(sample, inference, fdr))
+
+
+def plan_logit(
+    sample: Sample, estimate: Estimate, inference: Inference | None, fdr: float
+) -> LogitPlan:
+    """Find how much of a typical variable its correlates leave to be tested."""
+    X, Z, _ = sample.unrelated_rows()
+    directions = basis(Z, sample.pairs is None)
+    (n, p), probes = X.shape, _probes(X.shape[1])
+    X = residuals(X - (sample.pairs is None) * X[0], directions)
+    scale = nonzero(np.sqrt(squares(X) / n))
+    X /= scale
+    overlap = (X[:, probes].T @ X / n) ** 2
+    overlap[np.arange(len(probes)), probes] = 0
+    closest = overlap.max(axis=1)
+    given_rival = given_all = 1 - closest * (closest > 2.5 * np.log(p) / n)
+    if n > 2 * p:
+        inverse = np.linalg.inv(X.T @ X / n + 1e-8 * np.eye(p))
+        given_all = np.minimum(n / (n - p) / inverse.diagonal()[probes], given_rival)
+    left = np.sqrt(np.maximum(np.median([given_rival, given_all], axis=1), 1e-8))
+    # Only discoveries count as signal: selected noise would overstate it.
+    slopes = estimate.params * (
+        True if inference is None else inference.calibration.qvalues <= fdr
+    )
+    signal = float(np.std(X @ (slopes * scale)))
+    return LogitPlan(
+        spread=np.outer(left, scale), signal=signal, **_shared(sample, inference, fdr)
+    )
+
+
+def plan_network(
+    sample: Sample,
+    target: Target,
+    estimate: Estimate,
+    inference: Inference | None,
+    fdr: float,
+) -> NetworkPlan:
+    """Take a typical pair's noise from its calibrated error, if there is one."""
+    networks = Networks(sample, target)
+    plan = NetworkPlan(
+        spread=np.full((2, 1), _noise(networks, estimate)),
+        precision=target.precision,
+        tied=any(networks.ties) and (inference is None or estimate.penalty > 0),
+        **_shared(sample, inference, fdr),
+    )
+    if inference is None:
+        return plan
+    step = len(inference.bse) // 100_000 + 1
+    error = inference.bse[::step] / plan.error(sample.sizes)
+    if not target.precision:
+        error /= np.maximum(1 - estimate.values[:, ::step].prod(axis=0), 1e-4)
+    if inference.far_bse is None:
+        return replace(plan, spread=np.full((2, 1), np.median(error)))
+    # Shrinkage takes something from a change too.
+    error *= (inference.far_bse[::step] / inference.bse[::step]) ** 0.5
+    return replace(
+        plan, gain=min(1.1 * plan.spread[0, 0] / float(np.median(error)), 1.35)
+    )
+
+
+def _noise(networks: Networks, estimate: Estimate) -> float:
+    """A typical entry's noise per row, from the tails, ties and units of some."""
+    assert isinstance(estimate.classifier, QuadraticClassifier)
+    sample, target = networks.sample, networks.target
+    probes = _probes(sample.X.shape[1])
+    variances: list[Array] = []
+    for g, theta in enumerate(estimate.classifier.precisions):
+        U, ties = (
+            (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2,
+            networks.ties[g],
+        )
+        U /= nonzero(U.mean(axis=0))
+        own = (
+            theta.diagonal() / networks.scale[g] ** 2
+            if target.precision
+            else np.ones(len(theta))
+        )
+        own = (own if ties is None else own / ties.reliability**2)[probes]
+        variances.append(
+            upper(max(np.median(U.T @ U) / len(U), 1) * np.outer(own, own))
+        )
+    return float(np.sqrt(np.median(np.average(variances, 0, sample.sizes[::-1]))))
