@@ -39,9 +39,9 @@ def recommend(
         beaten = any(loser == route for _, loser in by_error)
         if not beaten and (margins := lead(route, by_loss)):
             return route, (
-                f"Error does not single out a route that beats {chance} and the rest. "
-                f"For its probabilities, prefer the {route} route: its log-loss is "
-                f"below {margins}."
+                f"Error alone does not single out a route. Prefer the {route} route "
+                f"for its probabilities: its log-loss beats {chance}, and is below "
+                f"{margins}."
             )
     who = "Each route" if useful == routes else f"The {' and the '.join(useful)} route"
     return None, (

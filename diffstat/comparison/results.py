@@ -68,7 +68,7 @@ class Comparison:
     Attributes
     ----------
     scores : pandas.DataFrame
-        By ``measure`` (``"error"`` or ``"log_loss"``) and ``route``, baselines included:
+        By ``measure`` (``"error"`` or ``"log_loss"``) and ``route`` or baseline:
         ``estimate``, ``std_err``, ``ci_lower`` and ``ci_upper`` (95%).
     differences : pandas.DataFrame
         The same for one ``route`` ``minus`` another, paired row by row.

@@ -15,6 +15,7 @@ from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
 from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample, basis, nonzero
+from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.logistic import logistic_lasso_path
 
 MAJORITY, COVARIATES = "majority class", "covariates only"
@@ -63,17 +64,22 @@ class Route:
 
     def fit(self, model: DiffModel, **options: Any) -> RegularizedResults:
         """The sparse estimate, with any tuning done inside the model's own rows."""
-        return model.fit_regularized(
-            method=self.method, n_folds=_INNER_FOLDS, **options
-        )
+        try:
+            return model.fit_regularized(
+                method=self.method, n_folds=_INNER_FOLDS, **options
+            )
+        except NoOptimumError:
+            if not model.sample.Z.any():
+                raise
+        # Among few rows, a rare level can fall wholly in one group.
+        return self.fit(_without_rarest_covariate(model), **options)
 
     def held_out_odds(
         self, model: DiffModel, train: Indices, test: Indices, **options: Any
     ) -> Array:
         """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
-        part, unseen = copy.copy(model), model.sample.take(test)
-        part.sample = model.sample.take(train)
-        part.layout = dataclasses.replace(model.layout, sizes=part.sample.sizes)
+        part = _with_sample(model, model.sample.take(train))
+        unseen = model.sample.take(test)
         classifier = self.fit(part, n_jobs=1, **options)._estimate.classifier
         odds = classifier.log_odds(unseen.X, unseen.Z)
         if self.generative:
@@ -87,6 +93,25 @@ ROUTES = (
     Route("generative", DiffMeans, "threshold", generative=True),
     Route("discriminative", DiffLogit, "lasso", generative=False),
 )
+
+
+def _with_sample(model: DiffModel, sample: Sample, *notes: str) -> DiffModel:
+    other, layout = copy.copy(model), model.layout
+    other.sample = sample
+    other.layout = dataclasses.replace(
+        layout, sizes=sample.sizes, notes=[*layout.notes, *notes]
+    )
+    return other
+
+
+def _without_rarest_covariate(model: DiffModel) -> DiffModel:
+    Z = model.sample.Z.copy()
+    unusual = np.count_nonzero(np.median(Z, axis=0) != Z, axis=0)
+    rarest = np.argmin(np.where(Z.any(axis=0), unusual, np.inf))
+    Z[:, rarest] = 0
+    name = model.layout.covariates[rarest]
+    note = f"Not adjusted for {name}, as the covariates separate the groups in a fold."
+    return _with_sample(model, dataclasses.replace(model.sample, Z=Z), note)
 
 
 def prior_odds(train: Sample) -> float:

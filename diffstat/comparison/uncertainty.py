@@ -1,4 +1,4 @@
-"""The mean of held-out losses, with an interval that allows for shared training rows."""
+"""The mean of held-out losses, with an interval that allows for overlapping folds."""
 
 import math
 

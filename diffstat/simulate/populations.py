@@ -66,7 +66,8 @@ class Populations:
         noise = np.sinh(steps)  # a grid that reaches far into the tails
         mass = np.cosh(steps) * (1 + noise**2 / (self.df - 2)) ** (-(self.df + 1) / 2)
         weights = np.outer(self.shares, mass / mass.sum())
-        x, y = noise + [[-distance / 2], [distance / 2]], np.array([[0], [1]])
+        y = np.array([[0], [1]])
+        x = noise + distance * (y - 0.5)
 
         def gradient(line: Array) -> list[float]:
             misfit = weights * (special.expit(line[0] + line[1] * x) - y)
@@ -94,7 +95,7 @@ class Populations:
     def _quadratic_error(
         self, centres: Array, precisions: Array, prior: float
     ) -> float:
-        """The error of Bayes' rule for two Gaussians, which need not be the true ones."""
+        """The error of Bayes' rule for two Gaussians, perhaps not the true ones."""
         if self.df is not None:
             raise ValueError("no exact error is offered for a quadratic rule on t rows")
         chances, log_dets = [], np.linalg.slogdet(precisions)[1]

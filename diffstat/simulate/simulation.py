@@ -65,7 +65,7 @@ class Simulation:
             if target == "partial_correlation":
                 scale = np.sqrt(self.precisions.diagonal(axis1=1, axis2=2))
                 values = -values / (scale[:, i] * scale[:, j])
-        pairs = pd.MultiIndex([names, names], [i, j], names=["var1", "var2"])
+        pairs = pd.MultiIndex.from_arrays([names[i], names[j]], names=["var1", "var2"])
         return pd.Series(values[1] - values[0], pairs, name="difference")
 
     def support(self, target: str | None = None) -> "pd.Index[Any]":
@@ -134,7 +134,7 @@ class Simulation:
         Raises
         ------
         ValueError
-            For a network fitted to normal scores or to t rows: there is no exact answer.
+            For a network fitted to normal scores or to t rows.
         """
         self._require_match(results)
         return self._populations.error_rate(results._estimate.classifier)
