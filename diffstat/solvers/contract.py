@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from diffstat._typing import Array
@@ -38,17 +39,43 @@ class PrecisionProblem:
     weights: Array | None = None
 
 
-Problem = MeansProblem | LogisticProblem | PrecisionProblem
-KINDS = (MeansProblem.kind, LogisticProblem.kind, PrecisionProblem.kind)
+@dataclass(frozen=True)
+class DifferenceProblem:
+    """Estimate ``inv(S[1]) - inv(S[0])`` directly, by an objective of the solver's own.
+
+    ``rows`` holds each group's centred rows, and ``S`` their covariance matrices, which
+    are computed on first use unless ``given``. ``weights`` multiply ``alpha`` entry by
+    entry, and are None when all are one. ``network_alpha`` is for solvers that also
+    penalise the two networks.
+    """
+
+    kind: ClassVar[str] = "difference"
+    rows: tuple[Array, Array]
+    weights: Array | None = None
+    network_alpha: float = 0.0
+    given: tuple[Array, Array] | None = None
+
+    @cached_property
+    def S(self) -> tuple[Array, Array]:
+        first, second = self.given or (X.T @ X / len(X) for X in self.rows)
+        return first, second
+
+
+Problem = MeansProblem | LogisticProblem | PrecisionProblem | DifferenceProblem
+KINDS = ("means", "logistic", "precision", "difference")
 
 
 class Solution(NamedTuple):
-    """A solver's answer at one penalty; ``gap`` bounds the objective's error."""
+    """A solver's answer at one penalty; ``gap`` bounds the objective's error.
+
+    A solver of differences that estimates both precision matrices gives ``networks``.
+    """
 
     estimate: Array
     gap: float = 0.0
     converged: bool = True
     intercept: float = 0.0
+    networks: tuple[Array, Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +85,7 @@ class Solver:
     Parameters
     ----------
     name : str
-    kind : {"means", "logistic", "precision"}
+    kind : {"means", "logistic", "precision", "difference"}
         The ``kind`` of the problems that it takes.
     solve : callable
         ``solve(problem, alphas, **options)`` returns or yields one `Solution` per
@@ -66,13 +93,20 @@ class Solver:
         perhaps from several threads. The options are ``tol`` and ``maxiter``, if the
         user gave them.
     capabilities : set of str
-        ``"unpenalised"`` if weights may be zero, as they are for covariates.
+        ``"unpenalised"`` if weights may be zero, as they are for covariates. A solver of
+        differences lists the targets that it supports: ``"precision"``, and
+        ``"partial_correlation"`` if it gives both networks.
+    gradient_scale : callable, optional
+        For a solver of differences: given the problem, the derivative of its loss in
+        one pair's entry, per unit of ``S[1] - S[0]``, where the difference is zero and
+        in units of ``alpha``. It turns the noise level into the default penalty.
     """
 
     name: str
     kind: str
     solve: Callable[..., Iterable[Solution]]
     capabilities: frozenset[str] = field(default_factory=frozenset)
+    gradient_scale: Callable[[DifferenceProblem], float] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:

@@ -1,0 +1,34 @@
+"""Small seeded tables, shared by the tests of the models."""
+
+import numpy as np
+import pandas as pd
+
+import diffstat as ds
+
+MODELS = [ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork]
+
+
+def chain(rng, n, p, rho=0.5):
+    """Gaussian rows whose neighbouring columns are correlated."""
+    covariance = rho ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
+    return rng.standard_normal((n, p)) @ np.linalg.cholesky(covariance).T
+
+
+def table(sizes=(80, 70), p=6, seed=0):
+    """Groups a and b: in b, x1 is shifted and the last variable reverses its link."""
+    rng = np.random.default_rng(seed)
+    group = np.repeat(["a", "b"], sizes)
+    X = chain(rng, len(group), p)
+    X[group == "b", 0] += 1.5
+    X[group == "b", -1] *= -1
+    frame = pd.DataFrame(X, columns=[f"x{j + 1}" for j in range(p)])
+    return pd.concat([pd.Series(group, name="group"), frame], axis=1)
+
+
+def split(frame):
+    return frame["group"], frame.drop(columns="group")
+
+
+def words(results):
+    """The summary's text, without its line breaks and padding."""
+    return " ".join(str(results.summary()).split())

@@ -1,0 +1,52 @@
+"""The calibration studies, in small. The bounds allow for the few runs."""
+
+from functools import partial
+
+import calibration_studies as studies
+import pandas as pd
+import pytest
+from tables import split
+
+import diffstat as ds
+
+
+def average(run, count):
+    return pd.DataFrame([run(seed) for seed in range(count)]).mean()
+
+
+@pytest.mark.parametrize("model", studies.MODELS)
+def test_shuffled_labels_on_heavy_tailed_real_data(model):
+    X = split(ds.datasets.load("parkinson"))[1].to_numpy()[:, 1::50]
+    rates = average(partial(studies.shuffled, X, 1 / 11, model), 40)
+    assert rates["any"] <= 0.15
+    assert rates["global"] <= 0.15
+
+
+def test_planted_network_changes():
+    rates = average(partial(studies.planted, "banded", "gaussian", (50, 50)), 20)
+    assert rates["fdr"] <= 0.12
+    assert rates["power"] > 1.2 * rates["rival_power"]
+    assert rates["cover_unchanged"] >= 0.93
+    assert rates["cover_changed"] >= 0.9
+
+
+@pytest.mark.parametrize("values", ["t5", "ordinal"])
+def test_planted_changes_in_other_data(values):
+    rates = average(partial(studies.planted, "random", values, (250, 250), p=20), 12)
+    assert rates["fdr"] <= 0.12
+    assert rates["power"] > 0.2
+
+
+def test_means_with_unequal_variances():
+    rates = average(partial(studies.means, (20, 100), 3), 40)
+    assert rates["fdr"] <= 0.08
+    assert rates["power"] >= 0.9 * rates["rival_power"]
+    assert min(rates["cover_unchanged"], rates["cover_changed"]) >= 0.93
+
+
+def test_logit_with_more_variables_than_rows():
+    rates = average(partial(studies.logit, (200, 400)), 20)
+    assert rates["fdr"] <= 0.08
+    assert rates["power"] >= rates["rival_power"]
+    assert rates["cover_unchanged"] >= 0.93
+    assert rates["cover_changed"] >= 0.88
