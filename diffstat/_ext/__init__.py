@@ -29,8 +29,17 @@ if BUILD not in USABLE:
     raise ImportError(f"DIFFSTAT_KERNELS is {BUILD!r}; this machine runs {USABLE}")
 
 if TYPE_CHECKING:
-    from . import fused, glasso_blocks, glasso_gap, glasso_sweep, latent, logistic
+    from . import (
+        dtrace,
+        fused,
+        glasso_blocks,
+        glasso_gap,
+        glasso_sweep,
+        latent,
+        logistic,
+    )
 else:
+    dtrace = import_module(f"{__name__}.{BUILD}.dtrace")
     fused = import_module(f"{__name__}.{BUILD}.fused")
     glasso_blocks = import_module(f"{__name__}.{BUILD}.glasso_blocks")
     glasso_gap = import_module(f"{__name__}.{BUILD}.glasso_gap")
@@ -38,4 +47,12 @@ else:
     latent = import_module(f"{__name__}.{BUILD}.latent")
     logistic = import_module(f"{__name__}.{BUILD}.logistic")
 
-__all__ = ["fused", "glasso_blocks", "glasso_gap", "glasso_sweep", "latent", "logistic"]
+__all__ = [
+    "dtrace",
+    "fused",
+    "glasso_blocks",
+    "glasso_gap",
+    "glasso_sweep",
+    "latent",
+    "logistic",
+]
