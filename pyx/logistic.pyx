@@ -8,6 +8,8 @@ which is of second order in the error, whichever weights the Hessian was built f
 from vector cimport exp_negative, total
 
 include "logistic_columns.pxi"
+include "logistic_dense.pxi"
+include "logistic_products.pxi"
 include "logistic_sparse.pxi"
 include "logistic_screen.pxi"
 include "logistic_hessian.pxi"

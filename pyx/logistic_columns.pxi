@@ -6,12 +6,11 @@
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemv
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk
 
 import numpy as np
 
 from interrupt cimport spend
-from vector cimport dot, total
 
 
 cdef class Columns:
@@ -21,10 +20,13 @@ cdef class Columns:
     cdef int[::1] column  # by slot
     cdef double[::1] centre  # by slot: what was subtracted before scaling
     cdef double scan_error  # relative to the root mean square of the scanned vector
+    cdef double read_cost  # a full scan is due once p / read_cost columns were read
+    cdef int most_joining  # at one time
     cdef double work
 
     def __init__(self, n, p):
         self.n, self.p, self.size = n, p, 1
+        self.read_cost, self.most_joining = 3, p
         self.column = np.zeros(p + 1, np.intc)
         self.centre = np.zeros(p + 1)
 
@@ -56,61 +58,23 @@ cdef class Columns:
         """out = X'v / n for the given columns (all if NULL), where v sums to zero."""
 
 
-cdef class DenseColumns(Columns):
-    """Slots are copied side by side for BLAS; scans read a single-precision copy."""
+cdef class CopiedColumns(Columns):
+    """Slots are copied side by side for BLAS; scans are in single precision."""
 
-    cdef const double[:, :] X
-    cdef double[::1] spread
-    cdef float[:, ::1] rough
-    cdef float[::1] rough_vector
+    cdef double[::1] spread  # the scale, for use without the GIL
     cdef double[:, ::1] slots
     cdef double[::1] weighted
 
-    def __init__(self, const double[:, :] X):
-        super().__init__(X.shape[0], X.shape[1])
-        self.X = X
-        self.scale = self.spread = np.empty(self.p)
-        self.rough = np.empty((self.p, self.n), np.float32)
-        self.rough_vector = np.empty(self.n, np.float32)
-        self.slots = np.empty((min(self.p + 1, max(self.n + 1, 64)), self.n))
+    def __init__(self, n, p):
+        super().__init__(n, p)
+        self.scale = self.spread = np.empty(p)
+        self.slots = np.empty((min(p + 1, max(n + 1, 64)), n))
         self.slots[0, :] = 1
         self.weighted = np.empty(1)
-        self.scan_error = 1e-6 + 1e-7 * sqrt(self.n)
-        self.standardise()
+        self.scan_error = 1e-6 + 1e-7 * sqrt(n)
 
-    cdef int standardise(self) except -1:
-        cdef Py_ssize_t i, j, k, width, n = self.n
-        cdef bint by_rows = abs(self.X.strides[0]) > abs(self.X.strides[1])
-        cdef double[:, ::1] buffer = np.empty((8 if by_rows else 1, n))
-        cdef const double* source
-        cdef double* centred
-        cdef float* target
-        cdef double first, mean, factor
-        with nogil:
-            for j in range(self.p):
-                centred = &buffer[j % buffer.shape[0], 0]
-                source = centred
-                if self.X.strides[0] == sizeof(double):
-                    source = &self.X[0, j]
-                elif j % buffer.shape[0] == 0:
-                    width = min(buffer.shape[0], self.p - j)
-                    for i in range(n):
-                        for k in range(width):
-                            buffer[k, i] = self.X[i, j + k]
-                # Taking off one value first makes a constant column exactly zero.
-                first = source[0]
-                for i in range(n):
-                    centred[i] = source[i] - first
-                mean = total(n, centred) / n
-                for i in range(n):
-                    centred[i] -= mean
-                self.spread[j] = sqrt(dot(n, centred, centred) / n)
-                factor = 1 / self.spread[j] if self.spread[j] > 0 else 0
-                target = &self.rough[j, 0]
-                for i in range(n):
-                    target[i] = <float>(centred[i] * factor)
-                spend(&self.work, 10.0 * n)
-        return 0
+    cdef void read(self, int j, double* out) noexcept nogil:
+        """Write column j, unscaled."""
 
     cdef int append(self, int j) except -1 nogil:
         cdef Py_ssize_t i, n = self.n
@@ -119,13 +83,14 @@ cdef class DenseColumns(Columns):
                 larger = np.empty((min(2 * self.size, self.p + 1), n))
                 larger[:self.size] = self.slots
                 self.slots = larger
+        cdef double* target = &self.slots[self.size, 0]
+        self.read(j, target)
         # A median, unlike the mean, stays among the values when one is wild.
-        cdef double a = self.X[0, j], b = self.X[n // 2, j], c = self.X[n - 1, j]
+        cdef double a = target[0], b = target[n // 2], c = target[n - 1]
         cdef double centre = max(min(a, b), min(max(a, b), c))
         cdef double factor = 1 / self.spread[j]
-        cdef double* target = &self.slots[self.size, 0]
         for i in range(n):
-            target[i] = (self.X[i, j] - centre) * factor
+            target[i] = (target[i] - centre) * factor
         self.centre[self.size] = centre
         spend(&self.work, 10.0 * n)
         return Columns.append(self, j)
@@ -182,22 +147,3 @@ cdef class DenseColumns(Columns):
             done += rows
             spend(&self.work, <double>rows * count * self.size)
         return 0
-
-    cdef int scan(
-        self, const double* v, int count, const int* columns, float* out
-    ) except -1 nogil:
-        cdef Py_ssize_t i, n = self.n
-        cdef int step = 1
-        cdef float one = 1, zero = 0
-        cdef double share = 1.0 / n
-        cdef float* rough = &self.rough_vector[0]
-        for i in range(n):
-            # Subnormal numbers would slow every product down.
-            rough[i] = <float>(v[i] * share if v[i] * v[i] > 1e-44 else 0)
-        if columns == NULL:
-            sgemv("T", &self.n, &count, &one, &self.rough[0, 0], &self.n, rough, &step,
-                  &zero, out, &step)
-        else:
-            for i in range(count):
-                out[i] = dot(n, &self.rough[columns[i], 0], rough)
-        return spend(&self.work, <double>n * count)

@@ -71,7 +71,8 @@ cdef class Screen:
             return 0
         cdef double error = self.X.scan_error * sqrt(dot(n, v, v) / n)
         cdef int j, kept = 0, count = self.in_doubt(v, alpha, error)
-        cdef bint in_full = 3 * (self.reads + count) > p
+        cdef float size
+        cdef bint in_full = self.X.read_cost * (self.reads + count) > p
         if in_full:
             self.X.scan(v, <int>p, NULL, &self.correlations[oldest, 0])
             memcpy(&self.residuals[oldest, 0], v, n * sizeof(double))
@@ -85,7 +86,15 @@ cdef class Screen:
             self.reads += count
         for k in range(count):
             self.found[kept] = j = self.found[k]
-            kept += error + absolute(
+            self.scanned[kept] = size = absolute(
                 self.correlations[oldest, j] if in_full else self.scanned[k]
-            ) > alpha * self.limit[j]
-        return kept
+            )
+            kept += error + size > alpha * self.limit[j]
+        return kept if kept <= self.X.most_joining else self.keep_worst(kept)
+
+    cdef int keep_worst(self, int count) except -1 with gil:
+        """Thin out a crowd of violators, whose Hessian might not fit in memory."""
+        most, found = self.X.most_joining, np.asarray(self.found[:count])
+        excess = self.scanned[:count] / np.asarray(self.limit)[found]
+        found[:most] = found[np.argpartition(-excess, most)[:most]]
+        return most

@@ -1,6 +1,6 @@
 from typing import Any
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 
 class Columns:
     n: int
@@ -9,6 +9,9 @@ class Columns:
 
 class DenseColumns(Columns):
     def __init__(self, X: Array) -> None: ...
+
+class ProductColumns(Columns):
+    def __init__(self, X: Array, first: Indices, second: Indices) -> None: ...
 
 class SparseColumns(Columns):
     def __init__(self, X: Any) -> None: ...
