@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from diffstat.models.means import DiffMeans
     from diffstat.models.network import DiffNetwork
     from diffstat.reading import read_table
+    from diffstat.solvers.conformance import check_solver
     from diffstat.solvers.contract import Solver
     from diffstat.solvers.glasso import graphical_lasso, graphical_lasso_path
     from diffstat.solvers.logistic import logistic_lasso_path
@@ -31,6 +32,7 @@ __all__ = [
     "DiffMeans",
     "DiffNetwork",
     "Solver",
+    "check_solver",
     "compare",
     "datasets",
     "diagnostics",
@@ -48,6 +50,7 @@ _HOMES = {
     "DiffMeans": "models.means",
     "DiffNetwork": "models.network",
     "Solver": "solvers.contract",
+    "check_solver": "solvers.conformance",
     "compare": "comparison",
     "graphical_lasso": "solvers.glasso",
     "graphical_lasso_path": "solvers.glasso",

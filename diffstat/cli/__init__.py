@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from diffstat import __version__
-from diffstat.cli import analyse, compare, power, simulate
+from diffstat.cli import analyse, compare, power, simulate, solvers
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -29,6 +29,7 @@ for _command in analyse.COMMANDS:
 program.add_command(compare.command)
 program.add_command(power.power)
 program.add_command(simulate.command)
+program.add_command(solvers.command)
 
 
 def _fail(message: object, status: int) -> NoReturn:

@@ -1,1 +1,21 @@
-"""Solvers on plain arrays, and the registry through which models reach them."""
+"""Solvers on plain arrays, and all that the author of a plugin needs to import."""
+
+from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers.contract import (
+    DifferenceProblem,
+    LogisticProblem,
+    MeansProblem,
+    PrecisionProblem,
+    Solution,
+    Solver,
+)
+
+__all__ = [
+    "DifferenceProblem",
+    "LogisticProblem",
+    "MeansProblem",
+    "NoOptimumError",
+    "PrecisionProblem",
+    "Solution",
+    "Solver",
+]

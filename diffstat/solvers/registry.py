@@ -2,20 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, NamedTuple
 
 from diffstat.solvers import builtin
-from diffstat.solvers.contract import Problem, Solution, Solver
+from diffstat.solvers.contract import KINDS, Problem, Solution, Solver
+from diffstat.solvers.verification import verified_path
 
-_solvers: dict[str, Solver] = {}
+_GROUP = "diffstat.solvers"
+_BUILT_IN = {solver.name: solver for solver in builtin.SOLVERS}
+_registered: dict[str, Solver] = {}
 
 
-def register_solver(solver: Solver) -> None:
+def register_solver(solver: Solver, *, replace: bool = False) -> None:
     """Make a solver available to ``fit_regularized(method=solver.name)``.
 
     Parameters
     ----------
     solver : Solver
+    replace : bool
+        Take the name from a registered or installed solver, as rerunning a notebook's
+        cell must. A built-in is never replaced.
 
     Raises
     ------
@@ -24,16 +31,90 @@ def register_solver(solver: Solver) -> None:
     """
     if not isinstance(solver, Solver):
         raise ValueError(f"expected a diffstat.Solver, not {type(solver).__name__}")
-    if _solvers.setdefault(solver.name, solver) != solver:
-        raise ValueError(f"there is already a solver named {solver.name!r}")
+    name = solver.name
+    if not (isinstance(name, str) and name):
+        raise ValueError(f"a solver's name must be a non-empty string, not {name!r}")
+    if name in _BUILT_IN:
+        raise ValueError(f"{name!r} is already a built-in solver: choose another name")
+    taken = _registered[name] != solver if name in _registered else _installed(name)
+    if taken and not replace:
+        raise ValueError(
+            f"there is already a solver named {name!r}: pass replace=True to replace it"
+        )
+    _registered[name] = solver
 
 
-def get_solver(name: str, kinds: Collection[str]) -> Solver:
+def get_solver(name: str, kinds: Collection[str] = KINDS) -> Solver:
     """The solver of that name, which must be of one of these kinds."""
-    suitable = [key for key, solver in _solvers.items() if solver.kind in kinds]
-    if name not in suitable:
-        raise ValueError(f"method {name!r} is not one of this model's: {suitable}")
-    return _solvers[name]
+    # Built-ins come first, so nothing that is installed can change a default.
+    known = _BUILT_IN | _registered
+    solver = known.get(name)
+    if solver is None and (points := _installed(name)):
+        solver = _load(points[0], rivals=points[1:])
+    if solver is not None and solver.kind in kinds:
+        return solver
+    suitable = [key for key, other in known.items() if other.kind in kinds]
+    message = f"method {name!r} is not one of this model's: {suitable}"
+    if solver is not None:
+        message += f"; it solves problems of kind {solver.kind!r}"
+    elif plugins := sorted(entry_points(group=_GROUP).names - set(known)):
+        message += f", nor an installed plugin: {plugins}"
+    raise ValueError(message)
+
+
+class Listing(NamedTuple):
+    """Where a name comes from, and its solver or else why it cannot be used."""
+
+    name: str
+    origin: str
+    solver: Solver | None
+    fault: str = ""
+
+
+def list_solvers() -> Iterator[Listing]:
+    """Every solver, which imports the installed ones."""
+    for origin, solvers in (("built-in", _BUILT_IN), ("registered", _registered)):
+        yield from (Listing(name, origin, solver) for name, solver in solvers.items())
+    for name in sorted(entry_points(group=_GROUP).names):
+        points = _installed(name)
+        for point in points:
+            try:
+                solver = _load(point, [other for other in points if other is not point])
+            except ValueError as error:
+                yield Listing(name, _origin(point), None, str(error))
+            else:
+                yield Listing(name, _origin(point), solver)
+
+
+def _installed(name: str) -> list[EntryPoint]:
+    return sorted(entry_points(group=_GROUP, name=name), key=_origin)
+
+
+def _origin(point: EntryPoint) -> str:
+    return f"{point.dist.name} {point.dist.version}" if point.dist else point.value
+
+
+def _load(point: EntryPoint, rivals: list[EntryPoint]) -> Solver:
+    plugin = f"plugin {point.name!r} from {_origin(point)}"
+    if point.name in _BUILT_IN or point.name in _registered:
+        owner = "built-in" if point.name in _BUILT_IN else "registered"
+        raise ValueError(f"{plugin} is ignored: a {owner} solver has that name")
+    if rivals:
+        others = " and ".join(map(_origin, rivals))
+        raise ValueError(f"{plugin} clashes with {others}: uninstall all but one")
+    try:
+        solver = point.load()
+    except (Exception, SystemExit) as error:
+        raise ValueError(
+            f"{plugin} cannot be imported: {type(error).__name__}: {error}"
+        ) from error
+    if not isinstance(solver, Solver):
+        raise ValueError(
+            f"{plugin} is a {type(solver).__name__}, not a diffstat.Solver"
+        )
+    if solver.name != point.name:
+        raise ValueError(f"{plugin} calls itself {solver.name!r}; the names must match")
+    return solver
 
 
 @dataclass(frozen=True)
@@ -44,7 +125,7 @@ class Method:
     options: dict[str, Any] = field(default_factory=dict)
 
     def path(self, problem: Problem, alphas: list[float]) -> Iterator[Solution]:
-        """Solve at descending penalties."""
+        """Solve at descending penalties, checking the answers of all but built-ins."""
         solver = self.solver
         if not (
             "unpenalised" in solver.capabilities
@@ -55,8 +136,6 @@ class Method:
                 f"method {solver.name!r} lacks the capability 'unpenalised', which "
                 "covariates and zero penalties need"
             )
-        return iter(solver.solve(problem, alphas, **self.options))
-
-
-for _solver in builtin.SOLVERS:
-    register_solver(_solver)
+        if solver == _BUILT_IN.get(solver.name):  # it carries its own certificate
+            return iter(solver.solve(problem, alphas, **self.options))
+        return verified_path(solver, problem, alphas, self.options)

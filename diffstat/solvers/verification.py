@@ -1,0 +1,183 @@
+"""Call a solver that is not trusted, and check each of its answers."""
+
+import dataclasses
+import math
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from diffstat._typing import Array
+from diffstat.solvers._checks import NoOptimumError, as_floats, refuse_non_finite
+from diffstat.solvers.contract import (
+    DifferenceProblem,
+    LogisticProblem,
+    MeansProblem,
+    PrecisionProblem,
+    Problem,
+    Solution,
+    Solver,
+)
+from diffstat.solvers.optimality import duality_gap, log_determinant
+
+_TOL = 1e-6  # when the user gave none
+_ROUNDING = 1e-12  # below this, a gap is noise
+_SLACK = 10  # a solver may hold a better dual point than its answer implies
+_END = object()
+
+
+class Verdict(NamedTuple):
+    """A checked solution, what its solver claimed, and why it has not converged."""
+
+    solution: Solution
+    claimed: bool
+    complaint: str
+
+
+def verified_path(
+    solver: Solver, problem: Problem, alphas: list[float], options: dict[str, Any]
+) -> Iterator[Solution]:
+    """The checked solutions, with a warning for each that has not converged."""
+    for verdict in audit(solver, problem, alphas, options):
+        if verdict.complaint:
+            from statsmodels.tools.sm_exceptions import ConvergenceWarning
+
+            message = f"plugin {solver.name!r} {verdict.complaint}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        yield verdict.solution
+
+
+def audit(
+    solver: Solver, problem: Problem, alphas: list[float], options: dict[str, Any]
+) -> Iterator[Verdict]:
+    """Judge each answer as it comes; a malformed one raises ``ValueError``."""
+    fields = {f.name: getattr(problem, f.name) for f in dataclasses.fields(problem)}
+    lent = dataclasses.replace(problem, **{k: _read_only(v) for k, v in fields.items()})
+    # Compiled code can write through a read-only view.
+    before = _checksum(tuple(fields.values()))
+    with _blaming(solver):
+        answers = iter(solver.solve(lent, list(alphas), **options))
+    for count, alpha in enumerate(alphas, 1):
+        with _blaming(solver):
+            answer = next(answers, _END)
+            # Look ahead now, since callers stop at the last solution that they need.
+            surplus = count == len(alphas) and next(answers, _END) is not _END
+        try:
+            if _checksum(tuple(fields.values())) != before:
+                raise ValueError("it changed the problem's arrays")
+            if answer is _END or surplus:
+                amount = "many" if surplus else "few"
+                raise ValueError(f"too {amount} solutions; each penalty needs one")
+            solution = _well_formed(solver, problem, answer)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"plugin {solver.name!r} gave a bad answer at alpha = {alpha:.3g}: "
+                f"{error}"
+            ) from error
+        yield _judge(problem, alpha, solution, options.get("tol", _TOL))
+
+
+@contextmanager
+def _blaming(solver: Solver) -> Iterator[None]:
+    try:
+        yield
+    except NoOptimumError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ValueError(
+            f"plugin {solver.name!r} failed with {type(error).__name__}: {error}"
+        ) from error
+
+
+def _read_only(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_read_only, value))
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
+def _checksum(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_checksum, value))
+    return zlib.crc32(value.ravel("K").data) if isinstance(value, np.ndarray) else None
+
+
+def _well_formed(solver: Solver, problem: Problem, answer: Any) -> Solution:
+    """The answer in arrays of our own: a warm start may overwrite the solver's."""
+    if not isinstance(answer, Solution):
+        raise ValueError(f"expected a Solution, not {type(answer).__name__}")
+    networks = None
+    match problem:
+        case MeansProblem() | LogisticProblem():
+            estimate = _array(answer.estimate, "estimate", problem.weights.shape)
+        case PrecisionProblem():
+            estimate = _definite(answer.estimate, "estimate", len(problem.S))
+        case DifferenceProblem():
+            estimate = _symmetric(answer.estimate, "estimate", problem.rows[0].shape[1])
+            if answer.networks is not None:
+                networks = _networks(answer.networks, estimate)
+            elif "partial_correlation" in solver.capabilities:
+                raise ValueError("the capability 'partial_correlation' needs networks")
+    gap, converged = float(answer.gap), bool(answer.converged)
+    if math.isnan(gap):
+        raise ValueError("gap is NaN")
+    intercept = float(_array(answer.intercept, "intercept", ()))
+    return Solution(estimate, max(gap, 0.0), converged, intercept, networks)
+
+
+def _array(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    array = as_floats(values, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    refuse_non_finite(np.atleast_1d(array), name)
+    return array.copy()
+
+
+def _symmetric(values: Any, name: str, p: int) -> Array:
+    half = _array(values, name, (p, p)) / 2
+    if np.abs(half - half.T).max() > 1e-8 * np.abs(half).max():
+        raise ValueError(f"{name} is not symmetric")
+    return half + half.T
+
+
+def _definite(values: Any, name: str, p: int) -> Array:
+    matrix = _symmetric(values, name, p)
+    if not math.isfinite(log_determinant(matrix)):
+        raise ValueError(f"{name} is not positive definite")
+    return matrix
+
+
+def _networks(pair: Any, estimate: Array) -> tuple[Array, Array]:
+    if len(pair) != 2:
+        raise ValueError(f"networks must be two matrices, not {len(pair)}")
+    first, second = (
+        _definite(pair[g], f"networks[{g}]", len(estimate)) for g in (0, 1)
+    )
+    if np.abs(second - first - estimate).max() > 1e-6 * max(first.max(), second.max()):
+        raise ValueError("estimate is not networks[1] - networks[0]")
+    return first, second
+
+
+def _judge(problem: Problem, alpha: float, solution: Solution, tol: float) -> Verdict:
+    claimed, gap, limit = solution.converged, solution.gap, math.inf
+    if not isinstance(problem, DifferenceProblem):
+        gap, unit = duality_gap(problem, alpha, solution)
+        limit = _SLACK * max(tol, _ROUNDING) * unit
+    complaint = ""
+    if not claimed:
+        complaint = (
+            f"did not converge at alpha = {alpha:.3g}: its duality gap is {gap:.2g}. "
+            "Raise maxiter, tol or alpha."
+        )
+    elif gap > limit:
+        complaint = (
+            f"claimed to converge at alpha = {alpha:.3g}, but diffstat finds a duality "
+            f"gap of {gap:.2g}, above the limit of {limit:.2g}."
+        )
+    checked = solution._replace(gap=gap, converged=not complaint)
+    return Verdict(checked, claimed, complaint)
