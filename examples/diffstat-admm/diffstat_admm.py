@@ -35,9 +35,10 @@ def solve(
             gap = float(np.vdot(W, sparse)) - _logdet(sparse) - _logdet(W) - p
             if gap <= tol * p:
                 break
-            if step % 10 == 9:  # keep the two residuals alike
-                moved = rho * np.linalg.norm(sparse - previous)
-                rho *= 1.5 if np.linalg.norm(smooth - sparse) > moved else 1 / 1.5
+            if step % 10 == 9:  # keep the two relative residuals alike
+                moved = rho * np.linalg.norm(sparse - previous) / np.linalg.norm(W)
+                apart = np.linalg.norm(smooth - sparse) / np.linalg.norm(smooth)
+                rho *= 1.5 if apart > moved else 1 / 1.5
         # Even an unconverged answer must be positive definite.
         yield Solution(sparse if gap < np.inf else smooth, gap, gap <= tol * p)
 
