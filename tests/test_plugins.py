@@ -215,6 +215,18 @@ def test_gaps_bound_the_true_error_closely(noise):
         assert error - 1e-12 <= duality_gap(FIXED[name], 0.05, near)[0] <= 10 * error
 
 
+def test_a_good_answer_with_a_loose_bound_is_not_accused():
+    S = ds.datasets.load("wdbc").drop(columns="group").corr().to_numpy()
+    problem = solvers.PrecisionProblem(S)
+    (best,) = get_solver("glasso").solve(problem, [0.003])
+    # A small error in an ill-conditioned matrix is a large one in its inverse.
+    near = Solution(best.estimate + 1e-3 * np.diag((-1.0) ** np.arange(len(S))))
+    errors = [certify.glasso_objective(S, 0.003, s.estimate) for s in (near, best)]
+    (checked,) = run(lambda *_: [near], problem, [0.003])
+    assert checked.converged
+    assert errors[0] - errors[1] <= checked.gap < duality_gap(problem, 0.003, near)[0]
+
+
 def test_ignoring_a_covariate_is_caught():
     adjusted = replace(LOGISTIC, weights=np.array([0.0, 1, 1]))
     (solution,) = get_solver("lasso").solve(LOGISTIC, [0.05])

@@ -1,4 +1,4 @@
-"""Duality gaps from an answer alone, for the kinds whose objective is fixed.
+"""Duality gaps of any answer, for the kinds whose objective is fixed.
 
 Each is the objective less the dual's value at a feasible point, so it bounds the
 objective's error whatever found the answer.
@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import entr, expit
 
 from diffstat._typing import Array, Mask
+from diffstat.solvers import builtin
 from diffstat.solvers.contract import (
     LogisticProblem,
     MeansProblem,
@@ -17,26 +18,40 @@ from diffstat.solvers.contract import (
     Solution,
 )
 
+Fixed = MeansProblem | LogisticProblem | PrecisionProblem
 
+
+@np.errstate(all="ignore")  # a wild answer may overflow, and then has an infinite gap
 def duality_gap(
-    problem: MeansProblem | LogisticProblem | PrecisionProblem,
-    alpha: float,
-    solution: Solution,
+    problem: Fixed, alpha: float, solution: Solution
 ) -> tuple[float, float]:
     """The gap, and the unit in which ``tol`` measures it."""
-    estimate = solution.estimate
-    weights = np.ones(estimate.shape) if problem.weights is None else problem.weights
-    # A wild answer may overflow, and then has an infinite gap.
+    primal, bounds = _objective(problem, alpha, solution), _bounds(problem, alpha)
+    if not math.isfinite(primal):
+        return math.inf, 1.0
+    if isinstance(problem, MeansProblem):
+        point = np.clip(problem.difference, -bounds, bounds)
+        dual, unit = float(point @ (problem.difference - point / 2)), 1.0
+    elif isinstance(problem, PrecisionProblem):
+        dual, unit = _precision_dual(problem.S, bounds, solution.estimate), len(bounds)
+    else:
+        dual, unit = (
+            _logistic_dual(problem, bounds, solution),
+            _entropy(problem.y.mean()),
+        )
+    return (max(primal - dual, 0.0) if math.isfinite(dual) else math.inf), unit
+
+
+def sharp_gap(problem: Fixed, alpha: float, solution: Solution, tol: float) -> float:
+    """The gap to a built-in's dual point: it costs a solve, but is tight to ``tol``."""
+    solver = next(s for s in builtin.SOLVERS if s.kind == problem.kind)
+    try:
+        (best,) = solver.solve(problem, [alpha], tol=tol)
+    except ValueError:  # there is no optimum to be near
+        return math.inf
     with np.errstate(all="ignore"):
-        bounds = np.where(np.isinf(weights), np.inf, alpha * weights)
-        if isinstance(problem, MeansProblem):
-            gap, unit = _means(problem.difference, bounds, estimate), 1.0
-        elif isinstance(problem, PrecisionProblem):
-            np.fill_diagonal(bounds, 0)
-            gap, unit = _precision(problem.S, bounds, estimate), len(estimate)
-        else:
-            gap, unit = _logistic(problem, bounds, solution), _entropy(problem.y.mean())
-    return (max(gap, 0.0) if math.isfinite(gap) else math.inf), unit
+        excess = _objective(problem, alpha, solution) - _objective(problem, alpha, best)
+    return max(excess + float(best.gap), 0.0) if math.isfinite(excess) else math.inf
 
 
 def log_determinant(matrix: Array) -> float:
@@ -47,46 +62,54 @@ def log_determinant(matrix: Array) -> float:
         return -math.inf
 
 
-def _penalty(bounds: Array, estimate: Array) -> float:
-    used = estimate != 0
-    return float(bounds[used] @ np.abs(estimate[used]))
+def _bounds(problem: Fixed, alpha: float) -> Array:
+    """Each entry's penalty; an infinite weight binds even if ``alpha`` is zero."""
+    if isinstance(problem, PrecisionProblem):
+        weights = np.where(
+            np.eye(len(problem.S)), 0, 1 if problem.weights is None else problem.weights
+        )
+    else:
+        weights = problem.weights
+    return np.where(np.isinf(weights), np.inf, alpha * weights)
+
+
+def _objective(problem: Fixed, alpha: float, solution: Solution) -> float:
+    estimate, used = solution.estimate, solution.estimate != 0
+    if isinstance(problem, MeansProblem):
+        loss = np.square(estimate - problem.difference).sum() / 2
+    elif isinstance(problem, PrecisionProblem):
+        loss = np.vdot(problem.S, estimate) - log_determinant(estimate)
+    else:
+        odds = problem.X @ estimate + solution.intercept
+        loss = np.logaddexp(0, (1 - 2 * problem.y) * odds).mean()
+    return float(loss + _bounds(problem, alpha)[used] @ np.abs(estimate[used]))
 
 
 def _entropy(chances: Array) -> float:
     return float(np.mean(entr(chances) + entr(1 - chances)))
 
 
-def _means(difference: Array, bounds: Array, estimate: Array) -> float:
-    dual = np.clip(difference, -bounds, bounds)
-    error = estimate - (difference - dual)
-    return float(error @ error / 2 + _penalty(bounds, estimate) - dual @ estimate)
-
-
-def _precision(S: Array, bounds: Array, T: Array) -> float:
-    primal = np.vdot(S, T) - log_determinant(T) + _penalty(bounds, T)
+def _precision_dual(S: Array, bounds: Array, T: Array) -> float:
     nearest = np.clip(np.linalg.pinv(T, 0, hermitian=True) - S, -bounds, bounds)
     # The optimum's dual is at its bounds on the support: a tighter guess when close.
     pinned = np.where(T == 0, nearest, np.copysign(bounds, T))
-    dual = len(S) + np.fmax(log_determinant(S + nearest), log_determinant(S + pinned))
-    return float(primal - dual)
-
-
-def _logistic(problem: LogisticProblem, bounds: Array, solution: Solution) -> float:
-    X, y, coef = problem.X, problem.y, solution.estimate
-    odds = X @ coef + solution.intercept
-    primal = np.logaddexp(0, (1 - 2 * y) * odds).mean() + _penalty(bounds, coef)
-    if not np.isfinite(primal):
-        return math.inf
-    pull = np.where(coef == 0, 0, np.copysign(bounds, coef))
-    guesses = [bounds == 0]
-    if np.count_nonzero(coef) <= len(y):  # a denser answer is costly, and no optimum
-        guesses.append((bounds == 0) | (coef != 0))
-    return float(
-        primal - max(_logistic_dual(problem, bounds, odds, pull, g) for g in guesses)
-    )
+    best = np.fmax(log_determinant(S + nearest), log_determinant(S + pinned))
+    return float(best + len(S))
 
 
 def _logistic_dual(
+    problem: LogisticProblem, bounds: Array, solution: Solution
+) -> float:
+    coef = solution.estimate
+    odds = problem.X @ coef + solution.intercept
+    pull = np.where(coef == 0, 0, np.copysign(bounds, coef))
+    guesses = [bounds == 0]
+    if np.count_nonzero(coef) <= len(odds):  # a denser answer is costly to pin
+        guesses.append((bounds == 0) | (coef != 0))
+    return max(_pinned_dual(problem, bounds, odds, pull, guess) for guess in guesses)
+
+
+def _pinned_dual(
     problem: LogisticProblem, bounds: Array, odds: Array, pull: Array, pinned: Mask
 ) -> float:
     """The dual's value, after a Newton step gives ``pinned`` columns their ``pull``."""

@@ -21,7 +21,7 @@ from diffstat.solvers.contract import (
     Solution,
     Solver,
 )
-from diffstat.solvers.optimality import duality_gap, log_determinant
+from diffstat.solvers.optimality import duality_gap, log_determinant, sharp_gap
 
 _TOL = 1e-6  # when the user gave none
 _ROUNDING = 1e-12  # below this, a gap is noise
@@ -167,7 +167,11 @@ def _judge(problem: Problem, alpha: float, solution: Solution, tol: float) -> Ve
     claimed, gap, limit = solution.converged, solution.gap, math.inf
     if not isinstance(problem, DifferenceProblem):
         gap, unit = duality_gap(problem, alpha, solution)
-        limit = _SLACK * max(tol, _ROUNDING) * unit
+        tol = max(tol, _ROUNDING)
+        limit = _SLACK * tol * unit
+        if claimed and gap > limit:
+            # The cheap bound is loose on ill-conditioned data: be sure before accusing.
+            gap = min(gap, sharp_gap(problem, alpha, solution, tol))
     complaint = ""
     if not claimed:
         complaint = (
