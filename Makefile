@@ -16,9 +16,17 @@ lint: .venv/tested
 	PATH="$(BIN):$$PATH" cython-lint pyx/*
 	$(BIN)/mypy
 
-# Needs the peers: see docs/performance.md. DATA names a folder of real inputs.
-benchmark: .venv/built
+# Also needs micromamba, and R with glmnet. DATA names a folder of real inputs.
+benchmark: .venv/built | .peers/r .peers/adelie
 	$(BIN)/python benchmarks/solvers.py $(if $(DATA),--data $(DATA))
+
+.peers/r:
+	micromamba create --yes --prefix $(abspath $@) --channel conda-forge r-glassofast
+
+# Each Python peer gets an environment of its own, as their requirements clash.
+.peers/%:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet $*
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -79,11 +79,11 @@ def planned(options):
         ("logit", "independent", 200, 0.8, 1),
         ("logit", "correlated", 100, 0.7, 2),
         ("logit", "correlated", 10, 0.4, 1),
-        ("network", "banded", 40, 0.4, 1),
-        ("network", "random", 30, 0.45, 2),
-        ("network", "scale_free", 50, 0.35, 1),
-        ("network", "latent", 40, 0.4, 1),
-        ("network", "hub", 15, 0.25, 1),
+        ("network", "banded", 30, 0.35, 1),
+        ("network", "random", 45, 0.4, 2),
+        ("network", "dense", 50, 0.45, 1),
+        ("network", "latent", 36, 0.45, 1),
+        ("network", "scale_free", 12, 0.3, 1),
     ]:
         yield cell, partial(studies.planned, *cell)
 

@@ -21,7 +21,10 @@ def run(capsys, tmp_path, monkeypatch):
 
     def run(*arguments):
         try:
-            main([word for part in arguments[:1] for word in part.split()] + list(arguments[1:]))
+            main(
+                [word for part in arguments[:1] for word in part.split()]
+                + list(arguments[1:])
+            )
         except SystemExit as stop:
             return stop.code, *capsys.readouterr()
         return 0, *capsys.readouterr()
@@ -36,21 +39,32 @@ def test_the_demo_prints_partial_correlations_that_differ(run):
     assert "mean concavity -- worst concavity" in out
 
 
-@pytest.mark.parametrize(("name", "model"), list(zip(["means", "logit", "network"], MODELS, strict=True)))
+@pytest.mark.parametrize(
+    ("name", "model"), list(zip(["means", "logit", "network"], MODELS, strict=True))
+)
 def test_commands_write_the_librarys_table(run, name, model):
     assert run(f"{name} study.csv --out table.csv")[0] == 0
-    written, expected = pd.read_csv("table.csv"), model(*split(table())).fit().summary_frame()
+    written, expected = (
+        pd.read_csv("table.csv"),
+        model(*split(table())).fit().summary_frame(),
+    )
     for column in ("estimate", "pvalue", "qvalue"):
         np.testing.assert_allclose(written[column], expected[column], atol=1e-9)
     status, out, _ = run(f"{name} study.csv --alpha 0.1 --format json")
-    assert [row["estimate"] for row in json.loads(out)] == pytest.approx(list(model(*split(table())).fit_regularized(alpha=0.1).params))
+    assert [row["estimate"] for row in json.loads(out)] == pytest.approx(
+        list(model(*split(table())).fit_regularized(alpha=0.1).params)
+    )
 
 
 def test_options_and_a_formula_say_the_same(run):
     data = table().rename(columns={"group": "arm", "x3": "age at entry"})
     data.assign(id=[f"s{k}" for k in range(150)]).to_csv("study.csv", index=False)
-    by_options = run("means study.csv --group arm --levels b,a --drop x2 --adjust", "age at entry")
-    by_formula = run("means study.csv --levels b,a --formula", "arm ~ . - x2 - id | `age at entry`")
+    by_options = run(
+        "means study.csv --group arm --levels b,a --drop x2 --adjust", "age at entry"
+    )
+    by_formula = run(
+        "means study.csv --levels b,a --formula", "arm ~ . - x2 - id | `age at entry`"
+    )
     assert by_options[1] == by_formula[1]
     assert "a minus b" in by_options[1]
     assert "left out as row numbers or IDs: 'id'" in by_options[2]
@@ -86,14 +100,24 @@ def test_errors_are_one_line(run, command, message):
 
 
 def test_power_from_a_pilot_or_a_design(run):
-    assert "needs groups of 64 and 64" in run("power --model means -p 1 --effect 0.5")[1]
+    assert (
+        "needs groups of 64 and 64" in run("power --model means -p 1 --effect 0.5")[1]
+    )
     size = ds.DiffMeans(*split(table())).fit().detectable_difference(variable="x2")
     assert f"{size:.3g} in x2" in run("power study.csv --model means --variable x2")[1]
 
 
 @pytest.mark.parametrize("command", ["", "network", "power"])
 def test_help_does_not_import_numpy(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "diffstat", *command.split(), "--help"]
+    arguments = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "diffstat",
+        *command.split(),
+        "--help",
+    ]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "Examples:" in done.stdout
     assert "numpy" not in done.stderr

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import regimes
 
 import diffstat as ds
 from diffstat.cli import main
@@ -117,7 +118,7 @@ def test_a_rare_covariate_level_may_be_missing_from_a_fold(data):
     site = np.where(np.arange(90) % 2, "a", "b")
     site[[3, 60]] = "c"
     comparison = quickly("group ~ . | site", data.assign(site=site), alpha="cv")
-    assert "Not adjusted for site[T.c]" in comparison.summary().extra_txt
+    assert "site[T.c]" in comparison.summary().as_text()
     assert np.isfinite(comparison.log_odds).all(axis=None)
     assert errors(comparison)["estimate"][:2].max() < 0.3
 
@@ -194,3 +195,28 @@ def test_intervals_cover_the_exact_errors(changes):
         exact = np.array([first, second, first - second])
         covered.append((limits["ci_lower"] <= exact) & (exact <= limits["ci_upper"]))
     assert np.mean(covered, axis=0).min() >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("networks", "finding"),
+    [
+        (regimes.dense_networks, "few changes"),
+        (regimes.sparse_networks, "many changes"),
+    ],
+)
+def test_network_routes_report_the_regime(networks, finding):
+    rng = np.random.default_rng(0)
+    rows = [
+        rng.multivariate_normal(np.zeros(40), np.linalg.inv(T), 1500)
+        for T in networks(rng)
+    ]
+    data = pd.DataFrame(np.vstack(rows)).assign(group=np.repeat([0, 1], 1500))
+    comparison = ds.compare(
+        "group ~ .", data, routes="network", alpha="theory", n_folds=3
+    )
+    assert finding in comparison.regime
+    assert comparison.regime in comparison.summary().extra_txt
+    errors = comparison.scores.query("measure == 'error'").set_index("route")[
+        "estimate"
+    ]
+    assert errors["discriminative"] < 0.45

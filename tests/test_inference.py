@@ -29,7 +29,9 @@ def test_adjusted_means_are_robust_least_squares_on_available_rows():
     results = ds.DiffMeans.from_formula("group ~ . | age + site", data).fit()
     assert results.nobs == 150
     for name in ("x1", "x2", "x3"):
-        ols = sm.OLS.from_formula(f"{name} ~ group + age + site", data).fit(cov_type="HC2")
+        ols = sm.OLS.from_formula(f"{name} ~ group + age + site", data).fit(
+            cov_type="HC2"
+        )
         assert results.params[name] == pytest.approx(ols.params["group[T.b]"])
         assert results.bse[name] == pytest.approx(ols.bse["group[T.b]"])
 
@@ -49,7 +51,10 @@ def test_logit_agrees_with_statsmodels_when_rows_abound():
 def test_network_agrees_with_plain_partial_correlations(transform):
     y, X = split(table((3000, 2000)))
     inverses = [np.linalg.inv(X[y == g].cov()) for g in "ab"]
-    a, b = ((-T / np.sqrt(np.outer(T.diagonal(), T.diagonal())))[np.triu_indices(6, 1)] for T in inverses)
+    a, b = (
+        (-T / np.sqrt(np.outer(T.diagonal(), T.diagonal())))[np.triu_indices(6, 1)]
+        for T in inverses
+    )
     results = ds.DiffNetwork(y, X, transform=transform).fit()
     np.testing.assert_allclose(results.params, b - a, atol=0.005)
     error = np.sqrt((1 - a**2) ** 2 / 3000 + (1 - b**2) ** 2 / 2000)
@@ -68,13 +73,25 @@ def test_precision_target_is_in_the_users_units():
 def test_ties_are_undone():
     rng = np.random.default_rng(2)
     latent = chain(rng, 40_000, 4, -0.6)
-    X = np.c_[latent[:, 0] > 0.5, latent[:, 1].clip(0), latent[:, 2].round().clip(-1, 1), latent[:, 3]]
+    X = np.c_[
+        latent[:, 0] > 0.5,
+        latent[:, 1].clip(0),
+        latent[:, 2].round().clip(-1, 1),
+        latent[:, 3],
+    ]
     networks = Networks(ds.DiffNetwork(np.arange(40_000) % 2, X).sample, Target())
     np.testing.assert_allclose(networks.covariance(0), np.corrcoef(latent.T), atol=0.03)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.sampled_from(MODELS), st.integers(8, 60), st.integers(8, 60), st.integers(2, 14), st.floats(0.005, 0.5), st.integers(0, 99))
+@given(
+    st.sampled_from(MODELS),
+    st.integers(8, 60),
+    st.integers(8, 60),
+    st.integers(2, 14),
+    st.floats(0.005, 0.5),
+    st.integers(0, 99),
+)
 def test_intervals_pvalues_and_support_agree(model, n0, n1, p, alpha, seed):
     results = model(*split(table((n0, n1), p, seed))).fit(fdr=0.1, n_permutations=59)
     lower, upper = results.conf_int(alpha).to_numpy().T
@@ -90,7 +107,9 @@ def test_intervals_pvalues_and_support_agree(model, n0, n1, p, alpha, seed):
 def test_threads_do_not_change_the_result_and_the_seed_does(model):
     model = model(*split(table((60, 50), 70 if model is ds.DiffNetwork else 3000)))
     one, two = (model.fit(n_jobs=jobs, n_permutations=60) for jobs in (1, 2))
-    pd.testing.assert_frame_equal(one.summary_frame(), two.summary_frame(), check_exact=True)
+    pd.testing.assert_frame_equal(
+        one.summary_frame(), two.summary_frame(), check_exact=True
+    )
     assert one.global_test() == two.global_test()
     assert not one.pvalues.equals(model.fit(rng=1, n_permutations=60).pvalues)
 
@@ -149,7 +168,9 @@ def test_permutations_suffice_for_the_rate_and_small_groups_are_told():
     results = ds.DiffMeans(y, X + 100 * (y == "b").to_numpy()[:, None]).fit()
     assert results.support.empty
     assert "groups are too small for any discovery" in words(results)
-    assert "too few permutations" in words(ds.DiffMeans(*split(table())).fit(n_permutations=5))
+    assert "too few permutations" in words(
+        ds.DiffMeans(*split(table())).fit(n_permutations=5)
+    )
 
 
 def test_results_work_with_summary_col():

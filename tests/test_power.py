@@ -5,7 +5,8 @@ import math
 import calibration_studies as studies
 import numpy as np
 import pytest
-from statsmodels.stats.power import TTestIndPower, TTestPower
+from scipy import stats
+from statsmodels.stats.power import TTestPower
 from tables import MODELS, split, table, words
 
 import diffstat as ds
@@ -14,18 +15,28 @@ from diffstat.diagnostics.power import MeansPlan, assumed_design
 
 @pytest.mark.parametrize(("p", "effect"), [(1, 0.5), (100, 0.3), (20_000, 1.5)])
 def test_means_match_the_t_test_with_bonferroni(p, effect):
-    expected = TTestIndPower().solve_power(effect, alpha=0.05 / p, power=0.8)
-    assert assumed_design("means", p).required_nobs(effect)[0] == pytest.approx(expected, abs=1.1)
+    n = np.arange(2, 1000)
+    power = stats.nct.sf(
+        stats.t.isf(0.025 / p, 2 * n - 2), 2 * n - 2, effect * np.sqrt(n / 2)
+    )
+    expected = n[np.argmax(power >= 0.8)]
+    assert assumed_design("means", p).required_nobs(effect)[0] == pytest.approx(
+        expected, abs=1
+    )
 
 
 def test_paired_means_match_the_paired_t_test():
     plan = MeansPlan(10, (30, 30), np.full((2, 1), 0.5**0.5), paired=True)
-    assert plan.power(0.6) == pytest.approx(TTestPower().power(0.6, 30, 0.005), abs=0.01)
+    assert plan.power(0.6) == pytest.approx(
+        TTestPower().power(0.6, 30, 0.005), abs=0.01
+    )
 
 
 def test_small_log_odds_match_hsiehs_formula():
     expected = (1.96 + 0.8416) ** 2 / (0.25 * 0.1**2)
-    assert sum(assumed_design("logit", 1).required_nobs(0.1)) == pytest.approx(expected, rel=0.01)
+    assert sum(assumed_design("logit", 1).required_nobs(0.1)) == pytest.approx(
+        expected, rel=0.01
+    )
 
 
 @pytest.mark.parametrize("fit", ["fit", "fit_regularized"])
@@ -38,13 +49,18 @@ def test_the_two_questions_are_inverses(model, fit):
     assert diagnostics.detectable_difference(0.9) > size
     first, second = diagnostics.required_nobs(size, ratio=3)
     assert second == 3 * first
-    assert sum(diagnostics.required_nobs(size, changes=10)) < sum(diagnostics.required_nobs(size))
+    assert sum(diagnostics.required_nobs(size, changes=10)) < sum(
+        diagnostics.required_nobs(size)
+    )
 
 
 def test_differences_are_in_the_users_units():
     y, X = split(table())
     for model, factor in ((ds.DiffMeans, 100), (ds.DiffLogit, 0.01)):
-        plain, scaled = (model(y, X.assign(x3=X.x3 * k)).fit().detectable_difference(variable="x3") for k in (1, 100))
+        plain, scaled = (
+            model(y, X.assign(x3=X.x3 * k)).fit().detectable_difference(variable="x3")
+            for k in (1, 100)
+        )
         assert scaled == pytest.approx(factor * plain, rel=1e-3)
 
 
@@ -56,11 +72,20 @@ def test_groups_too_small_to_detect_anything():
 
 
 @pytest.mark.parametrize(
-    "cell", [("means", "independent", 100, 1.0, 1), ("logit", "independent", 30, 0.9, 1), ("network", "hub", 12, 0.35, 1)]
+    "cell",
+    [
+        ("means", "independent", 100, 1.0, 1),
+        ("logit", "independent", 30, 0.9, 1),
+        ("network", "hub", 12, 0.35, 1),
+    ],
 )
 def test_a_planned_study_has_about_the_planned_power(cell):
     # 40 runs have a standard error of 0.06; benchmarks/calibration.py has the full study.
-    assert 0.6 <= np.mean([studies.planned(*cell, seed)["power"] for seed in range(40)]) <= 0.97
+    assert (
+        0.6
+        <= np.mean([studies.planned(*cell, seed)["power"] for seed in range(40)])
+        <= 0.97
+    )
 
 
 def test_bad_questions_are_refused():

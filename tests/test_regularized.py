@@ -21,7 +21,10 @@ def pooled_spread(y, X):
 def test_means_are_soft_thresholded_in_standard_units():
     y, X = split(table())
     X = X * [1, 10, 100, 1e3, 1e-3, 1]
-    difference, bound = X[y == "b"].mean() - X[y == "a"].mean(), 0.2 * pooled_spread(y, X)
+    difference, bound = (
+        X[y == "b"].mean() - X[y == "a"].mean(),
+        0.2 * pooled_spread(y, X),
+    )
     expected = difference - difference.clip(-bound, bound)
     results = ds.DiffMeans(y, X).fit_regularized(alpha=0.2)
     np.testing.assert_allclose(results.params, expected, rtol=1e-9)
@@ -36,16 +39,26 @@ def test_logit_is_certified_on_standardised_variables():
     chance = results.predict(X).iloc[0]
     intercept = np.log(chance / (1 - chance)) - X.iloc[0] @ w
     labels = (y == "b").to_numpy(float)
-    assert certify.logistic_gap(X.to_numpy() / spread, labels, 0.02, w * spread, intercept) < 1e-6
+    assert (
+        certify.logistic_gap(X.to_numpy() / spread, labels, 0.02, w * spread, intercept)
+        < 1e-6
+    )
 
 
 def test_precision_target_subtracts_two_graphical_lassos_on_one_scale():
     y, X = split(table())
     X = X * [1, 10, 100, 1e3, 1e-3, 1]
     spread = pooled_spread(y, X).to_numpy()
-    a, b = (ds.graphical_lasso((X[y == g] / spread).cov(ddof=0), 0.1).precision for g in "ab")
-    results = ds.DiffNetwork(y, X, target="precision").fit_regularized(alpha=0.1, threshold=0)
-    np.testing.assert_allclose(results.difference * np.outer(spread, spread), b - a, atol=1e-4)
+    a, b = (
+        ds.graphical_lasso((X[y == g] / spread).cov(ddof=0), 0.1).precision
+        for g in "ab"
+    )
+    results = ds.DiffNetwork(y, X, target="precision").fit_regularized(
+        alpha=0.1, threshold=0
+    )
+    np.testing.assert_allclose(
+        results.difference * np.outer(spread, spread), b - a, atol=1e-4
+    )
     assert results.params["x5", "x6"] == results.difference.loc["x6", "x5"]
 
 
@@ -66,7 +79,9 @@ def test_shuffled_real_labels_leave_no_network_difference(target):
 @pytest.mark.parametrize("model", [ds.DiffMeans, ds.DiffLogit])
 def test_theory_penalty_rarely_selects_noise(model):
     rng, y = np.random.default_rng(1), np.arange(60) < 25
-    fits = [model(y, rng.standard_normal((60, 80))).fit_regularized() for _ in range(200)]
+    fits = [
+        model(y, rng.standard_normal((60, 80))).fit_regularized() for _ in range(200)
+    ]
     assert 0 < np.mean([len(fit.support) > 0 for fit in fits]) <= 0.09
 
 
@@ -93,10 +108,15 @@ def test_cross_validation_preprocesses_inside_the_folds():
     model = ds.DiffLogit(y, X)
     tuning = model.fit_regularized(alpha="cv", n_folds=3, rng=5).tuning
     entropy = np.random.default_rng(5).integers(2**63)
-    fold, k = folds(model.sample, 3, np.random.default_rng(entropy)), len(tuning.alphas) // 2
+    fold, k = (
+        folds(model.sample, 3, np.random.default_rng(entropy)),
+        len(tuning.alphas) // 2,
+    )
     losses = []
     for held in (fold == f for f in range(3)):
-        fit = ds.DiffLogit(y[~held], X[~held]).fit_regularized(alpha=tuning.alphas[k])
+        fit = ds.DiffLogit(y[~held], X[~held]).fit_regularized(
+            alpha=tuning.alphas[k] * 1.5**0.5
+        )
         chance = fit.predict(X[held])
         losses.append(-np.log(np.where(y[held] == "b", chance, 1 - chance)).mean())
     assert tuning.criterion[k] == pytest.approx(np.mean(losses), rel=1e-2)
@@ -125,7 +145,9 @@ def test_covariates_are_never_penalised():
 
 def test_unpenalised_network_predicts_as_quadratic_discriminant_analysis():
     y, X = split(table())
-    a, b = (stats.multivariate_normal(X[y == g].mean(), X[y == g].cov(ddof=0)) for g in "ab")
+    a, b = (
+        stats.multivariate_normal(X[y == g].mean(), X[y == g].cov(ddof=0)) for g in "ab"
+    )
     expected = expit(b.logpdf(X) - a.logpdf(X) + np.log(70 / 80))
     for options in ({"transform": "none"}, {"target": "precision"}):
         fit = ds.DiffNetwork(y, X, **options).fit_regularized(alpha=0)
@@ -146,7 +168,9 @@ def test_prediction_is_the_same_through_every_interface(model, fit):
     y, X = split(train)
     by_formula = getattr(model.from_formula("group ~ .", train), fit)().predict(test)
     by_frame = getattr(model(y, X), fit)().predict(test.iloc[:, ::-1])
-    by_array = getattr(model(y.to_numpy(), X.to_numpy()), fit)().predict(split(test)[1].to_numpy())
+    by_array = getattr(model(y.to_numpy(), X.to_numpy()), fit)().predict(
+        split(test)[1].to_numpy()
+    )
     np.testing.assert_allclose(by_formula, by_array)
     np.testing.assert_allclose(by_frame, by_array)
     assert np.mean((by_array > 0.5) == (test["group"] == "b")) > 0.68
@@ -160,21 +184,39 @@ def test_a_penalised_fit_invents_no_pvalues():
 
 
 def test_models_reach_solvers_by_name(monkeypatch):
-    monkeypatch.setattr(registry, "_solvers", dict(registry._solvers))
+    monkeypatch.setattr(registry, "_registered", {})
     calls = []
 
     def hard_threshold(problem, alphas):
         calls.append(alphas)
-        return [Solution(problem.difference * (abs(problem.difference) > a)) for a in alphas]
+        return [
+            Solution(problem.difference * (abs(problem.difference) > a)) for a in alphas
+        ]
 
     ds.register_solver(ds.Solver("hard", "means", hard_threshold))
     y, X = split(table())
-    results = ds.DiffMeans(y, X).fit_regularized(alpha=0.8, method="hard")
+    with pytest.warns(Warning, match="'hard' claimed"):  # it is not the lasso
+        results = ds.DiffMeans(y, X).fit_regularized(alpha=0.8, method="hard")
+    assert not results.converged
     assert calls == [[0.8]]
-    assert results.params["x1"] == pytest.approx(X.x1[y == "b"].mean() - X.x1[y == "a"].mean())
+    assert results.params["x1"] == pytest.approx(
+        X.x1[y == "b"].mean() - X.x1[y == "a"].mean()
+    )
     with pytest.raises(ValueError, match="already"):
         ds.register_solver(ds.Solver("glasso", "means", hard_threshold))
     with pytest.raises(ValueError, match=r"'hard' is not one of.*lasso"):
         ds.DiffLogit(y, X).fit_regularized(method="hard")
     with pytest.raises(ValueError, match="unpenalised"):
         ds.DiffMeans(y, X).fit_regularized(alpha=np.zeros(6), method="hard")
+
+
+def test_a_covariate_level_in_one_group_costs_only_its_own_rows():
+    data = table().assign(site=["only a"] * 10 + ["shared"] * 140)
+    whole = ds.DiffLogit.from_formula("group ~ . | site", data).fit_regularized(
+        alpha=1e-4
+    )
+    shared = ds.DiffLogit.from_formula("group ~ . - site", data[10:]).fit_regularized(
+        alpha=1e-4
+    )
+    np.testing.assert_allclose(whole.params, shared.params, atol=0.01)
+    assert whole.predict()[:10].max() < 1e-3

@@ -15,11 +15,15 @@ from diffstat.sample import Sample
 
 
 def sample(y, Z=None, pairs=None):
-    return Sample(np.zeros((len(y), 1)), y, np.empty((len(y), 0)) if Z is None else Z, pairs)
+    return Sample(
+        np.zeros((len(y), 1)), y, np.empty((len(y), 0)) if Z is None else Z, pairs
+    )
 
 
 def test_each_task_has_its_own_seed():
-    draws = [list(run_tasks(lambda _, rng: rng.random(), 20, 7, jobs, "")) for jobs in (1, 2)]
+    draws = [
+        list(run_tasks(lambda _, rng: rng.random(), 20, 7, jobs, "")) for jobs in (1, 2)
+    ]
     assert draws[0] == draws[1]
     assert len(set(draws[0])) == 20
 
@@ -83,4 +87,6 @@ def test_shuffles_keep_a_numeric_covariates_link_to_the_group():
     y = np.arange(300) < 100
     age = rng.standard_normal(300) + y
     labels = Permuter(sample(y, age[:, None])).draw(50, rng)
-    assert np.mean([age[row].mean() for row in labels]) == pytest.approx(age[y].mean(), abs=0.05)
+    assert np.mean([age[row].mean() for row in labels]) == pytest.approx(
+        age[y].mean(), abs=0.05
+    )

@@ -17,8 +17,20 @@ def test_a_summary_has_the_header_the_support_and_diagnostics(model, fit):
     results = getattr(model(*split(table((200, 150)))), fit)()
     summary = results.summary()
     assert isinstance(summary, Summary)
-    for text in (summary.as_text(), summary.as_html(), summary.as_latex(), summary.as_csv()):
-        for fact in ("a (n = 200), b (n = 150)", "b minus a", "Converged", "Penalty", "log p", "Kappa"):
+    for text in (
+        summary.as_text(),
+        summary.as_html(),
+        summary.as_latex(),
+        summary.as_csv(),
+    ):
+        for fact in (
+            "a (n = 200), b (n = 150)",
+            "b minus a",
+            "Converged",
+            "Penalty",
+            "log p",
+            "Kappa",
+        ):
             assert fact in text
     strongest = "x5 -- x6" if model is ds.DiffNetwork else "x1"
     assert summary.tables[1].data[1][0] == strongest
@@ -30,7 +42,9 @@ def test_a_summary_has_the_header_the_support_and_diagnostics(model, fit):
 def test_the_support_shows_both_groups_values():
     y, X = split(table())
     row = ds.DiffMeans(y, X).fit().summary().tables[1].data[1]
-    np.testing.assert_allclose([float(row[1]), float(row[2])], X.x1.groupby(y).mean(), atol=0.005)
+    np.testing.assert_allclose(
+        [float(row[1]), float(row[2])], X.x1.groupby(y).mean(), atol=0.005
+    )
 
 
 def test_long_tables_are_cut_with_a_count():

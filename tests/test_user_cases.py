@@ -16,12 +16,16 @@ every_model = pytest.mark.parametrize("model", MODELS)
 
 def alarm_rate(make_model, runs=30):
     """The share of null data sets with any discovery; it should be about 0.05."""
-    fits = (make_model(np.random.default_rng(k)).fit(n_permutations=79) for k in range(runs))
+    fits = (
+        make_model(np.random.default_rng(k)).fit(n_permutations=79) for k in range(runs)
+    )
     return np.mean([len(fit.support) > 0 for fit in fits])
 
 
 @pytest.mark.parametrize("p", [6, 30])
-@pytest.mark.parametrize("model", [*MODELS, lambda y, X: ds.DiffNetwork(y, X, target="precision")])
+@pytest.mark.parametrize(
+    "model", [*MODELS, lambda y, X: ds.DiffNetwork(y, X, target="precision")]
+)
 def test_units_and_offsets_change_nothing(model, p):
     y, X = split(table(p=p))
     expected = model(y, X).fit(n_permutations=99)
@@ -29,12 +33,18 @@ def test_units_and_offsets_change_nothing(model, p):
         results = model(y, changed).fit(n_permutations=99)
         assert results.support.equals(expected.support)
         np.testing.assert_allclose(results.pvalues, expected.pvalues, atol=2e-3)
-        assert model(y, changed).fit_regularized().support.equals(model(y, X).fit_regularized().support)
+        assert (
+            model(y, changed)
+            .fit_regularized()
+            .support.equals(model(y, X).fit_regularized().support)
+        )
 
 
 def test_a_stopped_solver_shows_in_the_summary():
     with pytest.warns(ConvergenceWarning, match="duality gap"):
-        results = ds.DiffNetwork(*split(ds.datasets.load("wdbc"))).fit_regularized(alpha=0.01, maxiter=1)
+        results = ds.DiffNetwork(*split(ds.datasets.load("wdbc"))).fit_regularized(
+            alpha=0.01, maxiter=1
+        )
     assert not results.converged
     assert "Converged: NO (duality gap" in words(results)
 
@@ -59,7 +69,9 @@ def test_a_column_constant_in_one_group_stays_where_its_statistic_is_defined(mod
 
 
 @pytest.mark.parametrize("sizes", [(20, 20), (100, 100)])
-@pytest.mark.parametrize("model", [*MODELS, lambda y, X: ds.DiffNetwork(y, X, transform="none")])
+@pytest.mark.parametrize(
+    "model", [*MODELS, lambda y, X: ds.DiffNetwork(y, X, transform="none")]
+)
 def test_a_binary_column_with_three_ones(model, sizes):
     data = table(sizes)
     data["rare"] = data.index.isin([0, 1, len(data) - 1])
@@ -113,13 +125,27 @@ def test_an_uneven_split_of_one_population(model):
 def test_a_rescaled_group_has_the_same_partial_correlations(transform):
     y = np.arange(160) < 80
     scale = np.where(y, 1.5, 1)[:, None]
-    assert alarm_rate(lambda rng: ds.DiffNetwork(y, chain(rng, 160, 10) * scale, transform=transform)) <= 0.17
+    assert (
+        alarm_rate(
+            lambda rng: ds.DiffNetwork(
+                y, chain(rng, 160, 10) * scale, transform=transform
+            )
+        )
+        <= 0.17
+    )
 
 
 @pytest.mark.parametrize("values", ["ordinal", "floored"])
 def test_a_group_nearer_the_floor_is_not_rewired(values):
     y = np.arange(1200) < 600
-    assert alarm_rate(lambda rng: ds.DiffNetwork(y, cut(chain(rng, 1200, 10) - y[:, None], values))) <= 0.2
+    assert (
+        alarm_rate(
+            lambda rng: ds.DiffNetwork(
+                y, cut(chain(rng, 1200, 10) - y[:, None], values)
+            )
+        )
+        <= 0.2
+    )
 
 
 @every_model
@@ -137,7 +163,9 @@ def test_a_covariate_explains_a_difference_away(model):
 @every_model
 def test_a_covariate_confounded_with_the_group(model):
     data = table().assign(age=np.arange(150.0) % 17)
-    data["batch"] = np.where(data.group == "a", "one", np.where(data.index % 2, "two", "three"))
+    data["batch"] = np.where(
+        data.group == "a", "one", np.where(data.index % 2, "two", "three")
+    )
     with pytest.raises(ValueError, match=r"covariate 'batch.*confounded with 'group'"):
         model.from_formula("group ~ . | age + batch", data)
 
@@ -145,7 +173,10 @@ def test_a_covariate_confounded_with_the_group(model):
 def repeated_measures():
     rng = np.random.default_rng(0)
     subject = 3 * chain(rng, 40, 5)
-    X = np.vstack([subject, subject + [1, 0, 0, 0, 0]]) + rng.standard_normal((80, 5)) / 1.5  # noqa: RUF005
+    X = (
+        np.vstack([subject, subject + [1, 0, 0, 0, 0]])
+        + rng.standard_normal((80, 5)) / 1.5
+    )  # noqa: RUF005
     data = pd.DataFrame(X, columns=list("abcde"))
     return data.assign(time=np.repeat([1, 2], 40), id=[f"s{k}" for k in range(40)] * 2)
 
@@ -154,7 +185,9 @@ def repeated_measures():
 def test_pairs_are_matched_by_id(model):
     data = repeated_measures()
     ordered = model.from_formula("time ~ .", data, pairs="id").fit()
-    shuffled = model.from_formula("time ~ .", data.sample(frac=1, random_state=0), pairs="id").fit()
+    shuffled = model.from_formula(
+        "time ~ .", data.sample(frac=1, random_state=0), pairs="id"
+    ).fit()
     np.testing.assert_allclose(shuffled.params, ordered.params, atol=1e-4)
     assert ("a" in shuffled.support) == (model is not ds.DiffNetwork)
     assert shuffled.model.fit_regularized(alpha="cv").converged
@@ -168,7 +201,9 @@ def test_paired_means_are_paired_t_tests_and_a_gap_costs_the_pair():
     expected = stats.ttest_rel(data.iloc[40:, :5], data.iloc[:40, :5])
     np.testing.assert_allclose(results.tvalues, expected.statistic)
     data.loc[3, "a"] = np.nan
-    assert "Rows dropped: 1 (1), 2 (1)" in words(dsf.diffnetwork("time ~ .", data, pairs="id").fit())
+    assert "Rows dropped: 1 (1), 2 (1)" in words(
+        dsf.diffnetwork("time ~ .", data, pairs="id").fit()
+    )
 
 
 @every_model
@@ -177,7 +212,9 @@ def test_only_columns_in_use_cost_rows(model):
     assert model.from_formula("group ~ x1 + x2", data).fit().nobs == 150
     data.loc[[0, 1, 149], "x2"] = np.nan
     dropped = "none" if model is ds.DiffMeans else "a (2), b (1)"
-    assert f"Rows dropped: {dropped}" in words(model.from_formula("group ~ x1 + x2", data).fit())
+    assert f"Rows dropped: {dropped}" in words(
+        model.from_formula("group ~ x1 + x2", data).fit()
+    )
 
 
 @pytest.mark.parametrize("model", [ds.DiffLogit, ds.DiffNetwork])
@@ -188,7 +225,9 @@ def test_wide_data_with_few_complete_rows(model):
         model.from_formula("group ~ .", data)
 
 
-@pytest.mark.parametrize("labels", [(1, 2), (False, True), ("case", "control"), (0.5, 10.0)])
+@pytest.mark.parametrize(
+    "labels", [(1, 2), (False, True), ("case", "control"), (0.5, 10.0)]
+)
 def test_any_two_labels(labels):
     y, X = split(table())
     results = ds.DiffMeans(y.map(dict(zip("ab", labels, strict=True))), X).fit()
@@ -198,7 +237,9 @@ def test_any_two_labels(labels):
 
 def test_categorical_order_sets_the_reference():
     y, X = split(table())
-    assert ds.DiffMeans(pd.Categorical(y, ["unused", "b", "a"]), X).fit().params["x1"] < -1
+    assert (
+        ds.DiffMeans(pd.Categorical(y, ["unused", "b", "a"]), X).fit().params["x1"] < -1
+    )
 
 
 @every_model
@@ -243,9 +284,18 @@ def test_a_small_study_is_told_what_it_could_detect(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda y, X: (y, X.mask(X == X.iloc[3, 1])), "'x2' has a missing value .* row 3"),
-        (lambda y, X: (y, X.mask(X == X.iloc[3, 1], np.inf)), "'x2' is infinite in row 3"),
-        (lambda y, X: (y.mask(y.index == 4), X), "'group' has a missing value .* row 4"),
+        (
+            lambda y, X: (y, X.mask(X.iloc[3, 1] == X)),
+            "'x2' has a missing value .* row 3",
+        ),
+        (
+            lambda y, X: (y, X.mask(X.iloc[3, 1] == X, np.inf)),
+            "'x2' is infinite in row 3",
+        ),
+        (
+            lambda y, X: (y.mask(y.index == 4), X),
+            "'group' has a missing value .* row 4",
+        ),
         (lambda y, X: (y[1:], X), "endog has 149 rows, but exog has 150"),
         (lambda y, X: (y.set_axis(y.index + 1), X), "index of endog differs"),
         (lambda y, X: (y, X.assign(note="text")), "'note' has 'text'"),
@@ -284,7 +334,9 @@ def test_labelled_rows_are_aligned_and_subsets_apply():
     data = table()
     y, X = split(data)
     expected = ds.DiffMeans(y, X).fit_regularized().params
-    pd.testing.assert_series_equal(ds.DiffMeans(y[::-1], X).fit_regularized().params, expected)
+    pd.testing.assert_series_equal(
+        ds.DiffMeans(y[::-1], X).fit_regularized().params, expected
+    )
     model = dsf.diffmeans("group ~ .", data, subset=data.index >= 10, drop_cols=["x2"])
     assert model.layout.sizes == (70, 70)
     assert "x2" not in model.exog_names

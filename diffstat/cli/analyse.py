@@ -29,6 +29,14 @@ Examples:
   diffstat {name} counts.tsv --samples sheet.csv --group type --levels wt,ko
 """
 
+
+def _penalty(_: Any, __: Any, text: str | None) -> str | float | None:
+    try:
+        return text if text in (None, "theory", "cv", "ebic") else float(str(text))
+    except ValueError:
+        raise click.UsageError("--alpha must be a number, theory, cv or ebic") from None
+
+
 _OPTIONS = [
     click.Option(
         ["--fdr"],
@@ -41,10 +49,19 @@ _OPTIONS = [
         help="Shuffles; by default enough for the rate.",
     ),
     click.Option(
-        ["--alpha"], metavar="A", help="The penalty: a number, theory, cv or ebic."
+        ["--alpha"],
+        metavar="A",
+        callback=_penalty,
+        help="The penalty: a number, theory, cv or ebic.",
     ),
     click.Option(
         ["--method"], metavar="NAME", help="The solver of the sparse estimate."
+    ),
+    click.Option(
+        ["--stability"],
+        is_flag=True,
+        default=None,
+        help="Keep what half-samples select again and again.",
     ),
     click.Option(
         ["--seed", "rng"],
@@ -85,50 +102,40 @@ _NETWORK_OPTIONS = [
 ]
 
 
-def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
-    """Remove these options, and return those that were given."""
-    values = {name: options.pop(name, None) for name in names}
-    return {name: value for name, value in values.items() if value is not None}
+def _choose_fit(options: dict[str, Any]) -> str:
+    """Name the method of the model that these options, all of them given, ask for."""
+    if "stability" in options:
+        name, refused = "stability_selection", {"alpha", "fdr", "n_permutations"}
+        del options["stability"]
+    elif {"alpha", "method"} & options.keys():
+        name, refused = "fit_regularized", {"fdr", "n_permutations"}
+    else:
+        return "fit"
+    if refused & options.keys():
+        raise click.UsageError(
+            "--alpha, --method and --stability give no tests, so take no --fdr or "
+            "--permutations; and --stability chooses its own --alpha"
+        )
+    return name
 
 
 def _analyse(
     model_name: str, source: Source, style: str, out: Path | None, **options: Any
 ) -> None:
-    testing, sparse = (
-        _take(options, "fdr", "n_permutations"),
-        _take(options, "alpha", "method"),
-    )
-    if testing and sparse:
-        raise click.UsageError(
-            "--alpha and --method give no tests, so take no --fdr or --permutations"
-        )
-    if sparse.get("alpha", "theory") not in ("theory", "cv", "ebic"):
-        try:
-            sparse["alpha"] = float(sparse["alpha"])
-        except ValueError:
-            raise click.UsageError(
-                "--alpha must be a number, theory, cv or ebic"
-            ) from None
+    options = {name: value for name, value in options.items() if value is not None}
+    settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
+    fit = _choose_fit(options)
     check_outputs([out], source.paths)
-
-    model = source.model(
-        getattr(diffstat, model_name), **_take(options, "target", "transform")
-    )
-    results = (
-        model.fit_regularized(**sparse, **options)
-        if sparse
-        else model.fit(**testing, **options)
-    )
+    model = source.model(getattr(diffstat, model_name), **settings)
+    results = getattr(model, fit)(**options)
     if out:
         write_table(results.summary_frame().reset_index(), out)
     if style == "text":
         click.echo(results.summary().as_text())
-    else:
-        click.echo(
-            table_text(results.summary_frame().reset_index(), f".{style}"), nl=False
-        )
-        for note in model.layout.notes:
-            click.echo(f"Note: {note}", err=True)
+        return
+    click.echo(table_text(results.summary_frame().reset_index(), f".{style}"), nl=False)
+    for note in model.layout.notes:
+        click.echo(f"Note: {note}", err=True)
 
 
 def _command(

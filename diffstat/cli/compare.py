@@ -13,6 +13,14 @@ from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
 @click.command("compare", short_help="Which route suits these data?")
 @data_options
 @click.option(
+    "--model",
+    "routes",
+    type=click.Choice(["means", "network"]),
+    default="means",
+    show_default=True,
+    help="Compare the routes to a difference in this.",
+)
+@click.option(
     "--alpha",
     type=click.Choice(["cv", "theory", "ebic"]),
     default="cv",
@@ -45,7 +53,7 @@ from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
     help="Write the scores at each training size to a .csv, .tsv or .json file.",
 )
 def command(source: Source, out: Path | None, **options: Any) -> None:
-    """Which route suits these data: generative (means) or discriminative (logit)?
+    """Which route suits these data: the generative or the discriminative?
 
     Both are cross-validated on the same rows and folds. One is recommended only if it
     clearly beats both the other and chance.
@@ -54,6 +62,7 @@ def command(source: Source, out: Path | None, **options: Any) -> None:
     Examples:
       diffstat compare --example wdbc
       diffstat compare study.csv --group arm --adjust age --out curve.csv
+      diffstat compare --example wdbc --model network
       diffstat compare visits.csv --group time --pairs subject
     """
     from diffstat.comparison.run import compare_on

@@ -9,6 +9,7 @@ import pandas as pd
 
 from diffstat._typing import Array, Indices
 from diffstat.comparison.recommendation import recommend
+from diffstat.comparison.regime import regime
 from diffstat.comparison.routes import COVARIATES, MAJORITY
 from diffstat.comparison.uncertainty import COLUMNS, mean_loss
 from diffstat.diagnostics.rates import sample_rate
@@ -83,6 +84,8 @@ class Comparison:
     rates : pandas.DataFrame
         By ``route``: the ``ratio`` of ``n`` to the paper's ``formula`` for the samples
         needed, at the ``sparsity`` of the route's own fit.
+    regime : str or None
+        For a generative and a direct route to networks: which the sparsities favour.
     recommendation : str or None
         A route's name; None if the data single out none.
     reason : str
@@ -112,6 +115,11 @@ class Comparison:
         )
         self.supports, self.overlap = _supports(fits), _overlap(fits)
         self.rates = _rates(fits)
+        self.regime = (
+            regime(self.rates)
+            if all(fit.model.layout.pairwise for fit in fits.values())
+            else None
+        )
         self.baseline = COVARIATES if layout.covariates else MAJORITY
         self.recommendation, self.reason = recommend(
             self.differences, list(fits), self.baseline

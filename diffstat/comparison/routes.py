@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +14,9 @@ from diffstat._typing import Array, Indices
 from diffstat.models.base import DiffModel
 from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
+from diffstat.models.network import DiffNetwork
 from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample, basis, nonzero
-from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.logistic import logistic_lasso_path
 
 MAJORITY, COVARIATES = "majority class", "covariates only"
@@ -35,12 +36,15 @@ class Route:
         The solver; by default the model's own.
     generative : bool
         Whether it models the variables given the group, rather than the reverse.
+    target : str, optional
+        For `DiffNetwork`.
     """
 
     name: str
     model: type[DiffModel]
     method: str | None = None
     generative: bool = dataclasses.field(kw_only=True)
+    target: str | None = dataclasses.field(default=None, kw_only=True)
 
     def on_rows_of(self, base: DiffModel) -> DiffModel:
         """This route's model of the rows and variables that ``base`` analyses."""
@@ -49,11 +53,13 @@ class Route:
             sample.y.astype(int), pd.Index(layout.levels)
         )
         covariates = pd.DataFrame(sample.Z, columns=layout.covariates)
+        options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
             pd.DataFrame(sample.X, columns=layout.columns),
             covariates=covariates if layout.covariates else None,
             pairs=sample.pairs,
+            **options,
         )
         # Its results must read new rows as the user's formula does.
         kept = [base.coder.analysed[k] for k in model.coder.analysed]
@@ -64,15 +70,9 @@ class Route:
 
     def fit(self, model: DiffModel, **options: Any) -> RegularizedResults:
         """The sparse estimate, with any tuning done inside the model's own rows."""
-        try:
-            return model.fit_regularized(
-                method=self.method, n_folds=_INNER_FOLDS, **options
-            )
-        except NoOptimumError:
-            if not model.sample.Z.any():
-                raise
-        # Among few rows, a rare level can fall wholly in one group.
-        return self.fit(_without_rarest_covariate(model), **options)
+        return model.fit_regularized(
+            method=self.method, n_folds=_INNER_FOLDS, **options
+        )
 
     def held_out_odds(
         self, model: DiffModel, train: Indices, test: Indices, **options: Any
@@ -82,9 +82,9 @@ class Route:
         unseen = model.sample.take(test)
         classifier = self.fit(part, n_jobs=1, **options)._estimate.classifier
         odds = classifier.log_odds(unseen.X, unseen.Z)
-        if self.generative:
+        if self.generative or model.layout.pairwise:
             # It only adjusts for the covariates. Bayes' rule adds what they say
-            # themselves, which a discriminative route has already.
+            # themselves, which a logistic regression has already.
             odds += covariate_odds(part.sample, unseen) - prior_odds(part.sample)
         return odds
 
@@ -95,23 +95,28 @@ ROUTES = (
 )
 
 
-def _with_sample(model: DiffModel, sample: Sample, *notes: str) -> DiffModel:
-    other, layout = copy.copy(model), model.layout
-    other.sample = sample
-    other.layout = dataclasses.replace(
-        layout, sizes=sample.sizes, notes=[*layout.notes, *notes]
+NETWORK_ROUTES = (
+    Route("generative", DiffNetwork, "glasso", generative=True, target="precision"),
+    Route(
+        "discriminative", DiffNetwork, "logistic", generative=False, target="precision"
+    ),
+)
+
+
+def named_routes(routes: Sequence[Route] | str) -> Sequence[Route]:
+    """The routes to a difference in ``"means"`` or in ``"network"``, or those given."""
+    return (
+        {"means": ROUTES, "network": NETWORK_ROUTES}.get(routes, ())
+        if isinstance(routes, str)
+        else routes
     )
+
+
+def _with_sample(model: DiffModel, sample: Sample) -> DiffModel:
+    other = copy.copy(model)
+    other.sample = sample
+    other.layout = dataclasses.replace(model.layout, sizes=sample.sizes)
     return other
-
-
-def _without_rarest_covariate(model: DiffModel) -> DiffModel:
-    Z = model.sample.Z.copy()
-    unusual = np.count_nonzero(np.median(Z, axis=0) != Z, axis=0)
-    rarest = np.argmin(np.where(Z.any(axis=0), unusual, np.inf))
-    Z[:, rarest] = 0
-    name = model.layout.covariates[rarest]
-    note = f"Not adjusted for {name}, as the covariates separate the groups in a fold."
-    return _with_sample(model, dataclasses.replace(model.sample, Z=Z), note)
 
 
 def prior_odds(train: Sample) -> float:

@@ -13,9 +13,9 @@ from diffstat.comparison.results import Comparison, HeldOut
 from diffstat.comparison.routes import (
     COVARIATES,
     MAJORITY,
-    ROUTES,
     Route,
     covariate_odds,
+    named_routes,
     prior_odds,
 )
 from diffstat.models.base import DiffModel
@@ -31,7 +31,7 @@ def compare(
     formula: str,
     data: pd.DataFrame,
     *,
-    routes: Sequence[Route] = ROUTES,
+    routes: Sequence[Route] | str = "means",
     alpha: str | float = "cv",
     n_folds: int = 10,
     rng: Seed = 0,
@@ -48,9 +48,10 @@ def compare(
     formula : str
         ``"label ~ variables | covariates"``, as for the models.
     data : pandas.DataFrame
-    routes : sequence of Route
-        By default thresholded means (generative) and l1 logistic regression
-        (discriminative).
+    routes : {"means", "network"} or sequence of Route
+        ``"means"`` sets thresholded means (generative) against l1 logistic regression
+        (discriminative); ``"network"``, a graphical lasso per group against logistic
+        regression on products.
     alpha : {"cv", "theory", "ebic"} or float
         How each fit is penalised; ``"cv"`` uses five inner folds.
     n_folds : int
@@ -85,13 +86,14 @@ def compare(
 def compare_on(
     base: DiffModel,
     *,
-    routes: Sequence[Route] = ROUTES,
+    routes: Sequence[Route] | str = "means",
     alpha: str | float,
     n_folds: int,
     rng: Seed,
     n_jobs: int | None,
 ) -> Comparison:
     """`compare`, on the rows of a model that keeps only complete ones."""
+    routes = named_routes(routes)
     _check_routes(routes)
     sample, entropy = base.sample, as_entropy(rng)
     generator = np.random.default_rng(entropy)
@@ -134,7 +136,9 @@ def _check_routes(routes: Any) -> None:
         and len(routes) >= 2
         and all(isinstance(route, Route) for route in routes)
     ):
-        raise ValueError("routes must be a list of two or more comparison.Route")
+        raise ValueError(
+            "routes must be 'means', 'network', or two or more comparison.Route"
+        )
     names = [MAJORITY, COVARIATES, *(route.name for route in routes)]
     if len(set(names)) < len(names):
         raise ValueError(f"the routes need names of their own, not {names[2:]}")

@@ -24,7 +24,10 @@ def summarise(comparison: Comparison) -> TextSummary:
         _learning_curve(comparison),
         _fits(comparison),
     ]
-    return TextSummary(tables, [comparison.reason, *_notes(comparison)])
+    return TextSummary(
+        tables,
+        [comparison.reason, *filter(None, [comparison.regime]), *_notes(comparison)],
+    )
 
 
 def _header(comparison: Comparison) -> TextTable:

@@ -5,6 +5,7 @@ from diffstat.diagnostics.hessians import Hessian
 from diffstat.diagnostics.loss import Loss, Separability, remainder
 from diffstat.diagnostics.losses import GraphicalLoss, IsotropicLoss, LogisticLoss
 from diffstat.diagnostics.plug_in import Assessment, assess
+from diffstat.diagnostics.power import assumed_design
 from diffstat.diagnostics.primal_dual import Witness, witness
 from diffstat.diagnostics.theorems import Guarantee, theorem1, theorem2
 
@@ -21,6 +22,7 @@ __all__ = [
     "Separability",
     "Witness",
     "assess",
+    "assumed_design",
     "curvature",
     "remainder",
     "theorem1",

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.conditioning import Effort, curvature
@@ -17,12 +18,18 @@ from diffstat.diagnostics.losses import (
 )
 from diffstat.diagnostics.theorems import RISK, Guarantee, guarantee, theorem1, theorem2
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import LinearClassifier, QuadraticClassifier
+from diffstat.estimators.classifiers import (
+    DifferenceClassifier,
+    LinearClassifier,
+    QuadraticClassifier,
+    quadratic,
+)
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
 
 # Every fit pays for these, so they trade digits for time.
 _LOGIT_EFFORT = Effort(exact_work=2e8)
 _NETWORK_EFFORT = Effort(exact_work=5e7, rounds=1, tol=0.02)
+_RIVAL_PRODUCTS = 300
 _WIDEST_NETWORK = 500
 
 
@@ -90,6 +97,9 @@ def assess(sample: Sample, estimate: Estimate) -> Assessment:
         groups = zip(classifier.precisions, sample.sizes, strict=True)
         both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
         return max(both, key=_shortfall)
+    if isinstance(classifier, DifferenceClassifier):
+        products = _logit(*_as_products(sample, classifier), None)
+        return replace(_assessment(products, len(sample.y)), exact=False)
     if isinstance(classifier, LinearClassifier):
         return _assessment(_logit(sample, classifier, penalty), len(sample.y))
     return _assessment(_means(sample, penalty), len(sample.y))
@@ -133,6 +143,23 @@ def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guar
     if penalty is None and slopes.all():
         return theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
     return theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)
+
+
+def _as_products(
+    sample: Sample, fit: DifferenceClassifier
+) -> tuple[Sample, LinearClassifier]:
+    """A direct fit as a logistic one: on its products, and those most likely to join."""
+    first, second = fit.margins.standardise(sample.X, sample.Z)
+    rows = np.where(sample.y[:, None], second, first)
+    residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - sample.y
+    pull = np.triu(np.where(fit.difference, np.inf, np.abs(rows.T * residual @ rows)))
+    count = min(np.isinf(pull).sum() + _RIVAL_PRODUCTS, np.count_nonzero(pull)) or 1
+    i, j = np.divmod(np.argpartition(-pull, count - 1, axis=None)[:count], len(pull))
+    slopes = -fit.difference[i, j] / (1 + (i == j))
+    return (
+        Sample(rows[:, i] * rows[:, j], sample.y, sample.Z[:, :0]),
+        LinearClassifier(fit.intercept, 0 * slopes, slopes, slopes[:0]),
+    )
 
 
 def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import LinearClassifier, QuadraticClassifier
+from diffstat.estimators.classifiers import (
+    DifferenceClassifier,
+    LinearClassifier,
+    QuadraticClassifier,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,12 @@ def sample_rate(estimate: Estimate, sizes: tuple[int, int], p: int) -> Rate:
             for theta in classifier.precisions
         )
         return Rate(min(sizes), p, "d", d, "d^2 log p", min(sizes) / (d * d * log_p))
-    n, s = sum(sizes), int(np.count_nonzero(classifier.slopes))
-    if isinstance(classifier, LinearClassifier):
+    slopes = (
+        estimate.params
+        if isinstance(classifier, DifferenceClassifier)
+        else classifier.slopes
+    )
+    n, s = sum(sizes), int(np.count_nonzero(slopes))
+    if isinstance(classifier, (LinearClassifier, DifferenceClassifier)):
         return Rate(n, p, "s", s, "s^2 log p", n / (max(s, 1) ** 2 * log_p))
     return Rate(n, p, "s", s, "log p", n / log_p)

@@ -31,6 +31,9 @@ class Estimate:
     converged: bool = True
     diagonal: Array | None = None
     scale: Array | None = None
+    value_name: str | None = (
+        None  # if the values are not of the kind that is subtracted
+    )
 
 
 class Estimator(ABC):
@@ -55,6 +58,23 @@ class Estimator(ABC):
     @abstractmethod
     def loss_on(self, sample: Sample) -> Callable[[Any], float]:
         """A solution's mean negative log-likelihood on these rows, up to a constant."""
+
+    def held_out_loss(self, sample: Sample) -> Callable[[Any], float]:
+        """What cross-validation minimises on rows that the fit did not see."""
+        return self.loss_on(sample)
+
+    def search_alphas(self) -> list[float]:
+        """Descending penalties, from one that selects nothing."""
+        top = 1.01 * self.largest_alpha() or self.theory_alpha()
+        return list(top * np.exp(-np.arange(10 * self.resolution) / self.resolution))
+
+    def ranking_alphas(self) -> list[float]:
+        """The penalties along which the strongest differences come first."""
+        return self.search_alphas()
+
+    @abstractmethod
+    def strengths(self, solution: Any) -> Array:
+        """The size of each parameter in a solution, free of units."""
 
     @abstractmethod
     def count(self, solution: Any) -> int:

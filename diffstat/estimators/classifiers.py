@@ -77,4 +77,36 @@ class QuadraticClassifier:
         return odds
 
 
-Classifier = LinearClassifier | NaiveClassifier | QuadraticClassifier
+@dataclass(frozen=True)
+class DifferenceClassifier:
+    """A difference of precision matrices, split either side of a shared network.
+
+    Where the groups' margins agree, the shared network cancels.
+    """
+
+    intercept: float
+    margins: Margins
+    shared: Array
+    difference: Array
+
+    @property
+    def precisions(self) -> tuple[Array, Array]:
+        """All that is known of each group's own network."""
+        return self.shared, self.shared
+
+    def log_odds(self, X: Array, Z: Array) -> Array:
+        first, second = self.margins.standardise(X, Z)
+        shift = ((second - first) @ self.shared * (second + first)).sum(axis=1)
+        change = quadratic(first, self.difference) + quadratic(second, self.difference)
+        return self.intercept - shift / 2 - change / 4
+
+
+def quadratic(rows: Array, matrix: Array) -> Array:
+    """``x' matrix x`` for each row, reading only the variables that the matrix uses."""
+    used = np.flatnonzero(matrix.any(axis=0))
+    return (rows[:, used] @ matrix[np.ix_(used, used)] * rows[:, used]).sum(axis=1)
+
+
+Classifier = (
+    LinearClassifier | NaiveClassifier | QuadraticClassifier | DifferenceClassifier
+)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.sample import Sample, nonzero, squares
+from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.contract import LogisticProblem, Solution
 from diffstat.solvers.registry import Method
 
@@ -49,7 +51,20 @@ class LogisticLasso(Estimator):
         return largest_ratio((y - y.mean()) @ self.sample.X / len(y), self.weights)
 
     def path(self, alphas: list[float]) -> Iterator[Solution]:
-        return self.method.path(self.problem, alphas)
+        try:
+            return iter(list(self.method.path(self.problem, alphas)))
+        except NoOptimumError:
+            if not self.sample.Z.size or min(alphas) == 0:
+                raise
+        # A covariate's level lies in one group, so its slope has no limit. A trace of
+        # penalty holds it where those rows no longer affect the other slopes.
+        trace = 1e-7 / min(alphas) * nonzero(_spread(self.sample.Z))
+        return self.method.path(
+            replace(self.problem, weights=np.append(self.weights, trace)), alphas
+        )
+
+    def strengths(self, solution: Solution) -> Array:
+        return np.abs(solution.estimate[: self.candidates]) * self.scale
 
     def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
         sign = 1 - 2.0 * sample.y

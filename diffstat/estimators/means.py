@@ -87,14 +87,36 @@ class ThresholdedMeans(Estimator):
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         return self.method.path(self.problem, alphas)
 
-    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+    def _moments(self, sample: Sample) -> tuple[Array, Array]:
+        """The deviance of a difference b on these rows is spread b^2 / 2 - pull b."""
         # Centre the labels: a shrunken difference keeps the grand mean in place.
         share = self.sample.y.mean()
         rows = self.shift.standardise(sample) - (share - 0.5) * self.problem.difference
         labels = sample.y - share
         pull = labels @ np.nan_to_num(rows) / len(labels)
-        spread = labels**2 @ ~np.isnan(rows) / len(labels)
+        return labels**2 @ ~np.isnan(rows) / len(labels), pull
+
+    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+        spread, pull = self._moments(sample)
         return lambda s: float(s.estimate @ (spread * s.estimate / 2 - pull))
+
+    def held_out_loss(self, sample: Sample) -> Callable[[Solution], float]:
+        """Mostly how far the estimate's direction separates the held-out groups.
+
+        Deviance alone counts a useful direction's length against it, and so selects
+        nothing from a weak, spread-out signal. A little of it keeps the choice sparse.
+        """
+        spread, pull = self._moments(sample)
+
+        def loss(solution: Solution) -> float:
+            b = solution.estimate
+            separation = pull @ b / math.sqrt(b @ b + 0.1)
+            return float(0.05 * b @ (spread * b / 2 - pull) - separation)
+
+        return loss
+
+    def strengths(self, solution: Solution) -> Array:
+        return np.abs(solution.estimate)
 
     def count(self, solution: Solution) -> int:
         return int(np.count_nonzero(solution.estimate))

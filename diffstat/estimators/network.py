@@ -1,7 +1,7 @@
 """The generative route to a network difference: a graphical lasso per group."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -99,6 +99,24 @@ class Networks:
             self.scale if self.target.precision else np.array(scale),
         )  # fmt: skip
 
+    def deviance_on(self, sample: Sample) -> Callable[[Sequence[Array]], float]:
+        """Both precision matrices' mean negative log-likelihood on these rows."""
+        if sample is self.sample:
+            covariances = [self.covariance(0), self.covariance(1)]
+        else:
+            seen = self.margins.standardise(sample.X, sample.Z)
+            groups = [seen[0][~sample.y], seen[1][sample.y]]
+            covariances = [rows.T @ rows / max(len(rows), 1) for rows in groups]
+
+        def deviance(precisions: Sequence[Array]) -> float:
+            parts = [
+                np.vdot(S, theta) - glasso_gap.log_determinant(theta.copy())
+                for S, theta in zip(covariances, precisions, strict=True)
+            ]
+            return float(np.average(parts, weights=sample.sizes) / 2)
+
+        return deviance
+
     def classifier(self, first: Array, second: Array) -> QuadraticClassifier:
         sizes = self.sample.sizes
         return QuadraticClassifier(
@@ -164,25 +182,16 @@ class SubtractedGlassos(Estimator):
         return zip(first, second, strict=True)
 
     def loss_on(self, sample: Sample) -> Callable[[Solutions], float]:
-        if sample is self.sample:
-            covariances = [problem.S for problem in self.problems]
-        else:
-            seen = self.networks.margins.standardise(sample.X, sample.Z)
-            groups = [seen[0][~sample.y], seen[1][sample.y]]
-            covariances = [rows.T @ rows / max(len(rows), 1) for rows in groups]
+        deviance = self.networks.deviance_on(sample)
+        return lambda solutions: deviance([s.estimate for s in solutions])
 
-        def loss(solutions: Solutions) -> float:
-            deviance = sum(
-                n
-                * (
-                    np.vdot(S, s.estimate)
-                    - glasso_gap.log_determinant(s.estimate.copy())
-                )
-                for n, S, s in zip(sample.sizes, covariances, solutions, strict=True)
-            )
-            return float(deviance / 2 / len(sample.y))
+    def ranking_alphas(self) -> list[float]:
+        # The edges that enter first are the strongest, not those that differ most.
+        return [self.theory_alpha() / 2]
 
-        return loss
+    def strengths(self, solution: Solutions) -> Array:
+        first, second = (upper(correlation(s.estimate)) for s in solution)
+        return np.abs(second - first)
 
     def count(self, solution: Solutions) -> int:
         return (

@@ -22,6 +22,9 @@ from diffstat.inference.record import Inference
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
 
 _TOL, _SHUFFLED_TOL = 1e-3, 0.05
+# A slope's prior SD is 4 per SD. Without it, a separating variable leaves weight on so
+# few rows that any other could pass for it.
+_PRIOR = 1 / 16
 _RIDGE = 1e-8  # per row: duplicate columns get huge standard errors, not infinite ones
 
 
@@ -29,17 +32,18 @@ class _Fit(NamedTuple):
     coef: Array
     root: Array  # root.T @ root is the coefficients' covariance
     weights: Array
-    residual: Array  # Firth's, which is orthogonal to the columns
+    residual: Array  # with Firth's correction
     likelihood: float
     converged: bool
 
 
-def firth(A: Array, y: Array, start: Array, tol: float) -> _Fit:
+def firth(A: Array, y: Array, start: Array, prior: Array, tol: float) -> _Fit:
     """Maximise the log-likelihood plus half the log-determinant of the information.
 
-    It stops when the next step is ``tol`` standard errors long.
+    ``prior`` holds the precisions of normal priors at zero. It stops when the next step
+    is ``tol`` standard errors long.
     """
-    n, k = A.shape
+    ridge = np.diag(prior + _RIDGE * len(A))
     coef, step, best, converged = start, 0 * start, -math.inf, False
     for _ in range(200):
         checkpoint()
@@ -47,16 +51,16 @@ def firth(A: Array, y: Array, start: Array, tol: float) -> _Fit:
         chance = expit(odds)
         weights = chance * (1 - chance)
         weighted = A * np.sqrt(weights)[:, None]
-        factor = np.linalg.cholesky(weighted.T @ weighted + _RIDGE * n * np.eye(k))
+        factor = np.linalg.cholesky(weighted.T @ weighted + ridge)
         likelihood = float(y @ odds - np.logaddexp(0, odds).sum())
-        objective = likelihood + np.log(factor.diagonal()).sum()
+        objective = likelihood + np.log(factor.diagonal()).sum() - prior @ coef**2 / 2
         if objective < best - 1e-9 * abs(best):
             step = step / 2
             coef = coef - step
             continue
         best, root = objective, np.linalg.inv(factor)
         residual = y - chance + squares(root @ weighted.T) * (0.5 - chance)
-        score = root @ (A.T @ residual)
+        score = root @ (A.T @ residual - prior * coef)
         converged = bool(score @ score < tol * tol)
         fit = _Fit(coef, root, weights, residual, likelihood, converged)
         if converged:
@@ -91,13 +95,15 @@ class _Selection:
         self.squared, self.tol = self.X * self.X, _TOL
         events = n // 2 if paired else min(sample.sizes)
         self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
+        self.prior = 0 if self.complete else _PRIOR
         self.most = min(p, max(events // 4, 1), 200)
         self.light = n * p * (p if self.complete else 4) < 500_000
         self.batch = min(max(2**22 // (n * p), 1), 25)
 
     def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, _Fit]:
         A = np.hstack([self.base, self.X[:, chosen]])
-        return A, firth(A, y, start, self.tol)
+        prior = np.repeat([0, self.prior], [self.base.shape[1], len(chosen)])
+        return A, firth(A, y, start, prior, self.tol)
 
     def _additions(self, A: Array, fit: _Fit) -> tuple[Array, Array, Array]:
         """For each variable added alone: its one-step slope, variance and projection."""
@@ -135,27 +141,33 @@ class _Selection:
             params, variance, projections = self._additions(A, fit)
 
         own = np.array([fit.coef[q:], squares(fit.root)[q:]])
-        gain = [self._gain(y, chosen, fit, k) for k in range(len(chosen))]
+        gain = np.array([self._gain(y, chosen, fit, k) for k in range(len(chosen))])
         if chosen and not self.complete:
             own = _against_rivals(own, fit, q, chosen, params, variance, projections)
         params[chosen], variance[chosen] = own
         wald_bse = np.sqrt(variance)
         bse = wald_bse.copy()
-        bse[chosen] /= gain
+        # Past a score of six there is nothing left to decide, so Wald's errors stand.
+        bse[chosen] = np.clip(
+            np.abs(params[chosen]) / 6, bse[chosen] / gain, bse[chosen]
+        )
         return _Tests(params, bse, wald_bse, marginal, chosen, fit.converged)
 
     def _gain(self, y: Array, chosen: list[int], fit: _Fit, k: int) -> float:
-        """How far Wald's score understates the likelihood ratio's, as it does for large
-        effects. Past six there is nothing left to decide, so Wald's errors stand."""
+        """The likelihood ratio's score over Wald's, which understates large effects."""
         place = self.base.shape[1] + k
         wald = abs(fit.coef[place]) / np.linalg.norm(fit.root[:, place])
-        if not max(1, 0.3 * math.sqrt(fit.weights.sum())) < wald < 6:
+        large = (
+            wald > max(1, 0.3 * math.sqrt(fit.weights.sum()))
+            or abs(fit.coef[place]) > 3
+        )
+        if not large or (wald > 6 and self.complete):
             return 1.0
         _, without = self._fit(
             y, chosen[:k] + chosen[k + 1 :], np.zeros(len(fit.coef) - 1)
         )
         ratio = math.sqrt(max(2 * (fit.likelihood - without.likelihood), 0))
-        return float(max(min(ratio, 6) / wald, 1))
+        return float(max(ratio / wald, 1))
 
     def __call__(self, labels: Mask) -> Scores:
         tests = [self.test(row) for row in labels]
@@ -220,7 +232,8 @@ def _classifier(sample: Sample, chosen: list[int]) -> LinearClassifier:
     columns = np.hstack([sample.X[:, chosen], sample.Z])
     mean, scale = columns.mean(axis=0), nonzero(columns.std(axis=0))
     A = np.column_stack([np.ones(len(columns)), (columns - mean) / scale])
-    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1]), _TOL).coef
+    prior = np.append(0, np.full(columns.shape[1], _PRIOR))
+    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1]), prior, _TOL).coef
     fitted, k = coef[1:] / scale, len(chosen)
     centre, slopes = np.zeros((2, sample.X.shape[1]))
     centre[chosen], slopes[chosen] = mean[:k], fitted[:k]

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import QuadraticClassifier
+from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
 from diffstat.estimators.means import MeanShift
 from diffstat.estimators.network import Networks, Target, upper
 from diffstat.inference.means import Regressions
@@ -116,13 +116,13 @@ def plan_network(
     # Shrinkage takes something from a change too.
     error *= (inference.far_bse[::step] / inference.bse[::step]) ** 0.5
     return replace(
-        plan, gain=min(1.1 * plan.spread[0, 0] / float(np.median(error)), 1.35)
+        plan, gain=min(1.1 * plan.spread[0, 0] / float(np.median(error)), 1.22)
     )
 
 
 def _noise(networks: Networks, estimate: Estimate) -> float:
     """A typical entry's noise per row, from the tails, ties and units of some."""
-    assert isinstance(estimate.classifier, QuadraticClassifier)
+    assert isinstance(estimate.classifier, QuadraticClassifier | DifferenceClassifier)
     sample, target = networks.sample, networks.target
     probes = _probes(sample.X.shape[1])
     variances: list[Array] = []

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,11 +16,16 @@ from diffstat.inference.calibration import Shuffles
 from diffstat.inference.record import Inference
 from diffstat.models.data import GroupData
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
-from diffstat.results.results import InferenceResults, RegularizedResults
+from diffstat.results.results import (
+    InferenceResults,
+    RegularizedResults,
+    StabilityResults,
+)
 from diffstat.sample import Sample
 from diffstat.solvers._checks import as_floats, as_penalties, as_weights, check_stopping
 from diffstat.solvers.registry import Method, get_solver
-from diffstat.tuning.rules import Tuning, choose_penalty
+from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
+from diffstat.tuning.stability import select_stably
 
 
 class DiffModel(GroupData, ABC):
@@ -148,9 +154,56 @@ class DiffModel(GroupData, ABC):
                 tuning = Tuning(
                     "given" if weights is None else "weights", as_penalties(alpha)[0]
                 )
-            solution = next(estimator.path([tuning.alpha]))
+            solution, tuning = solve_at(estimator, tuning)
             estimate = estimator.estimate(solution, tuning.alpha)
             return RegularizedResults(self, estimate, method.solver.name, tuning)
+
+    def stability_selection(
+        self,
+        *,
+        method: str | None = None,
+        expected_false: float = 1.0,
+        cutoff: float = 0.75,
+        n_subsamples: int = 100,
+        rng: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> StabilityResults:
+        """Keep what the sparse estimator selects again and again on half of the rows.
+
+        Parameters
+        ----------
+        method : str, optional
+            The name of a solver.
+        expected_false : float
+            The most false selections to expect. It sets how many each half selects, so
+            there is no penalty to choose.
+        cutoff : float
+            The share of the halves in which a parameter must be selected.
+        n_subsamples, rng, n_jobs
+            The number of halves, their seed, and threads.
+
+        Returns
+        -------
+        StabilityResults
+        """
+        solver = Method(get_solver(method or self._default_method, self._kinds))
+        prepare = partial(self._ranking_estimator, method=solver, weights=None)
+        with one_blas_thread():
+            estimator = prepare(self.sample)
+            stability = select_stably(
+                estimator, prepare, expected_false=expected_false, cutoff=cutoff,
+                n_subsamples=n_subsamples, entropy=as_entropy(rng), n_jobs=n_jobs,
+            )  # fmt: skip
+            # All the rows need a smaller penalty than half of them.
+            alpha = stability.alpha / 2**0.5 or estimator.theory_alpha()
+            solution, tuning = solve_at(estimator, Tuning("stability", alpha))
+            estimate = estimator.estimate(solution, tuning.alpha)
+        return StabilityResults(self, estimate, solver.solver.name, tuning, stability)
+
+    def _ranking_estimator(
+        self, sample: Sample, method: Method, weights: Array | None
+    ) -> Estimator:
+        return self._estimator(sample, method, weights)
 
     def _weights(self, alpha: Any) -> Array:
         """Per-term penalties for the analysed variables, by name or by position."""

@@ -10,7 +10,8 @@ import pandas as pd
 
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
-from diffstat.estimators.base import Estimate
+from diffstat.estimators.base import Estimate, Estimator
+from diffstat.estimators.direct import DirectDifference
 from diffstat.estimators.network import SubtractedGlassos, Target
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.network import infer_network
@@ -51,7 +52,7 @@ class DiffNetwork(DiffModel):
     """
 
     _title = "Differences between networks"
-    _default_method, _kinds = "glasso", ("precision",)
+    _default_method, _kinds = "glasso", ("precision", "difference")
     _least_rows, _pairwise = 4, True
 
     def __init__(
@@ -104,8 +105,13 @@ class DiffNetwork(DiffModel):
         n_folds: int = 10,
         one_se: bool = False,
         threshold: float | None = None,
+        network_alpha: float | None = None,
     ) -> RegularizedResults:
-        """Subtract a graphical lasso per group. There are no p-values.
+        """Fit a sparse estimate of the difference. There are no p-values.
+
+        The default method, ``"glasso"``, subtracts a graphical lasso per group, and
+        needs each network to be sparse. ``"logistic"`` and ``"dtrace"`` need only their
+        difference to be, and need ``target="precision"``. ``"fused"`` penalises both.
 
         Parameters
         ----------
@@ -115,21 +121,21 @@ class DiffNetwork(DiffModel):
         threshold : float, optional
             Differences up to this, on the scale of partial correlations, are set to
             zero. The default is their noise level, since the raw difference is as large
-            on shuffled labels as on real ones; zero gives it raw.
+            on shuffled labels as on real ones; zero gives it raw. Only for a method that
+            subtracts.
+        network_alpha : float, optional
+            For ``"fused"``, the penalty on each network; by default about
+            ``sqrt(log p / n) / 2``.
 
         Returns
         -------
         RegularizedResults
         """
-        if not (
-            threshold is None
-            or (isinstance(threshold, numbers.Real) and threshold >= 0)
-        ):
-            raise ValueError(
-                f"threshold must be a number of at least zero, not {threshold!r}"
-            )
+        for name, value in (("threshold", threshold), ("network_alpha", network_alpha)):
+            if not (value is None or (isinstance(value, numbers.Real) and value >= 0)):
+                raise ValueError(f"{name} must be a number of at least zero: {value!r}")
         return self._fit_regularized(
-            partial(self._estimator, threshold=threshold),
+            partial(self._estimator, threshold=threshold, network_alpha=network_alpha),
             alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
         )  # fmt: skip
 
@@ -173,8 +179,29 @@ class DiffNetwork(DiffModel):
         method: Method,
         weights: Array | None,
         threshold: float | None = None,
-    ) -> SubtractedGlassos:
-        return SubtractedGlassos(sample, method, weights, self._target, threshold)
+        network_alpha: float | None = None,
+    ) -> Estimator:
+        name, offers = method.solver.name, method.solver.capabilities
+        if network_alpha is not None and "partial_correlation" not in offers:
+            raise ValueError(f"method {name!r} takes no network_alpha")
+        if method.solver.kind == "precision":
+            return SubtractedGlassos(sample, method, weights, self._target, threshold)
+        if threshold:
+            raise ValueError(
+                f"method {name!r} is sparse as it is, and takes no threshold"
+            )
+        if self.target not in offers:
+            other = "partial_correlation" if self._target.precision else "precision"
+            raise ValueError(
+                f"method {name!r} does not support target={self.target!r}: pass "
+                f"target={other!r} to the model (--target {other} on the command line)"
+            )
+        return DirectDifference(sample, method, weights, self._target, network_alpha)
+
+    def _ranking_estimator(
+        self, sample: Sample, method: Method, weights: Array | None
+    ) -> Estimator:
+        return self._estimator(sample, method, weights, threshold=0)
 
     def _infer(self, shuffles: Shuffles) -> Inference:
         # Debiasing removes the solver's error to first order, so a loose gap will do.

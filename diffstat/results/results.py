@@ -13,6 +13,7 @@ from diffstat.diagnostics.plug_in import assess
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import sample_rate
 from diffstat.estimators.base import Estimate
+from diffstat.estimators.classifiers import QuadraticClassifier
 from diffstat.estimators.network import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
@@ -21,6 +22,7 @@ from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout
 from diffstat.sample import Sample
 from diffstat.tuning.rules import Tuning
+from diffstat.tuning.stability import Stability
 
 if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
@@ -101,6 +103,27 @@ class Results(ABC):
         rows, columns = pair_of(self._selected, p)
         matrix[rows, columns] = matrix[columns, rows] = estimate.params[self._selected]
         return pd.DataFrame(matrix, layout.columns, layout.columns, copy=False)
+
+    @cached_property
+    def networks(self) -> dict[Any, pd.DataFrame]:
+        """Each group's own network as a p x p table, by label, if the method gives it."""
+        layout, classifier = self._layout, self._estimate.classifier
+        if not isinstance(classifier, QuadraticClassifier):
+            raise AttributeError(f"method {self.method!r} estimates no networks")
+        tables, p = {}, len(layout.variables)
+        for g, level in enumerate(layout.levels):
+            matrix = np.zeros((p, p))
+            matrix[np.triu_indices(p, 1)] = self._estimate.values[g]
+            diagonal = np.ones(p)
+            if layout.value_name == "precision entry":
+                diagonal = (
+                    classifier.precisions[g].diagonal()
+                    / classifier.margins.scale[g] ** 2
+                )
+            tables[level] = pd.DataFrame(
+                matrix + matrix.T + np.diag(diagonal), layout.columns, layout.columns
+            )
+        return tables
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -233,6 +256,48 @@ class RegularizedResults(Results):
 
     def _statistics(self, places: Indices | slice) -> dict[str, Array]:
         return {}
+
+
+class StabilityResults(RegularizedResults):
+    """What `stability_selection` returns. See `RegularizedResults`.
+
+    The support is what was selected in at least ``cutoff`` of the halves. The estimates
+    are those of all the rows, at a penalty that matches the halves'.
+
+    Attributes
+    ----------
+    expected_false : float
+        Meinshausen and Buehlmann's bound on the mean count of false selections.
+    cutoff : float
+    """
+
+    def __init__(
+        self,
+        model: _Model,
+        estimate: Estimate,
+        method: str,
+        tuning: Tuning,
+        stability: Stability,
+    ) -> None:
+        super().__init__(model, estimate, method, tuning)
+        self._stability = stability
+        self.expected_false, self.cutoff = stability.expected_false, stability.cutoff
+
+    @cached_property
+    def frequencies(self) -> "pd.Series[float]":
+        """The share of the halves that selected each parameter."""
+        return self._series(self._stability.frequencies, "frequency")
+
+    @cached_property
+    def _selected(self) -> Indices:
+        return np.flatnonzero(self._stability.frequencies >= self.cutoff)
+
+    def _strongest_first(self, places: Indices) -> Indices:
+        places = super()._strongest_first(places)
+        return places[np.argsort(-self._stability.frequencies[places], kind="stable")]
+
+    def _statistics(self, places: Indices | slice) -> dict[str, Array]:
+        return {"frequency": self._stability.frequencies[places]}
 
 
 class InferenceResults(Results):

@@ -6,7 +6,12 @@ import numbers
 from diffstat._words import counted, listing
 from diffstat.diagnostics.power import MeansPlan
 from diffstat.results.diagnostics import Diagnostics
-from diffstat.results.results import InferenceResults, RegularizedResults, Results
+from diffstat.results.results import (
+    InferenceResults,
+    RegularizedResults,
+    Results,
+    StabilityResults,
+)
 from diffstat.results.tables import TextSummary, TextTable
 
 _HEADINGS = {
@@ -15,6 +20,7 @@ _HEADINGS = {
     "ci_upper": "0.975]",
     "pvalue": "p-value",
     "qvalue": "q-value",
+    "frequency": "frequency",
 }
 _RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times weights"}
 
@@ -94,6 +100,10 @@ def finding(results: Results) -> str:
     if isinstance(results, InferenceResults):
         verb = "differs" if found == 1 else "differ"
         level = f"at a false discovery rate of {results.fdr:g}"
+    if isinstance(results, StabilityResults):
+        level = (
+            f"in {results.cutoff:.0%} of {results._stability.n_subsamples} half-samples"
+        )
     if found:
         return f"{found:,} of {total} {verb} {level}"
     return f"No difference was found in {total} {level}"
@@ -146,6 +156,13 @@ def quantities(diagnostics: Diagnostics) -> dict[str, str]:
 def notes(results: Results) -> list[str]:
     """What a reader must know to read the tables."""
     remarks = list(results._layout.notes)
+    if isinstance(results, StabilityResults):
+        remarks.append(
+            f"At most {results.expected_false:.2g} false selections are expected, if the "
+            f"unchanged {results._layout.unit}s are about equally likely to be selected."
+        )
+    if isinstance(results, RegularizedResults) and results.tuning.raised:
+        remarks.append("The rule's penalty was raised, as at it the loss is unbounded.")
     if not isinstance(results, InferenceResults):
         remarks.append("A penalised fit is shrunk and has no p-values; fit() tests.")
     elif (least := results._calibration.least_qvalue) > results.fdr:
@@ -181,5 +198,8 @@ def _support(results: Results, max_rows: int | None) -> TextTable:
         [name, *(cell(key, table[key][k]) for key in titles)]
         for k, name in enumerate(layout.names(places))
     ]
-    heading = [f"{layout.value_name} of", *titles.values()]
+    heading = [
+        f"{results._estimate.value_name or layout.value_name} of",
+        *titles.values(),
+    ]
     return TextTable(rows, heading, finding(results), "l" + "r" * len(titles))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from diffstat.solvers import glasso, logistic
+from diffstat.solvers import dtrace, fused, glasso, logistic, products
 from diffstat.solvers.contract import (
+    DifferenceProblem,
     LogisticProblem,
     MeansProblem,
     PrecisionProblem,
@@ -39,9 +40,37 @@ def _glasso(
         yield Solution(fit.precision, fit.gap, fit.converged)
 
 
+def _logistic_penalty(problem: DifferenceProblem, change: float) -> float:
+    first, second = map(len, problem.rows)
+    return change * first * second / (first + second) ** 2
+
+
+def _fused_penalty(problem: DifferenceProblem, change: float) -> float:
+    # The networks' own penalty weighs more on the smaller group, and pulls them apart.
+    first, second = map(len, problem.rows)
+    imbalance = abs(second - first) / (first + second)
+    return _logistic_penalty(problem, change) + imbalance * problem.network_alpha
+
+
+_DIRECT = frozenset({"precision"})
 _UNPENALISED = frozenset({"unpenalised"})
 SOLVERS = (
     Solver("threshold", MeansProblem.kind, _threshold, _UNPENALISED),
     Solver("lasso", LogisticProblem.kind, _lasso, _UNPENALISED),
     Solver("glasso", PrecisionProblem.kind, _glasso, _UNPENALISED),
+    Solver(
+        "logistic",
+        DifferenceProblem.kind,
+        products.solve,
+        _DIRECT | _UNPENALISED,
+        _logistic_penalty,
+    ),
+    Solver("dtrace", DifferenceProblem.kind, dtrace.solve, _DIRECT | _UNPENALISED),
+    Solver(
+        "fused",
+        DifferenceProblem.kind,
+        fused.solve,
+        _DIRECT | _UNPENALISED | {"partial_correlation"},
+        _fused_penalty,
+    ),
 )

@@ -96,17 +96,17 @@ class Solver:
         ``"unpenalised"`` if weights may be zero, as they are for covariates. A solver of
         differences lists the targets that it supports: ``"precision"``, and
         ``"partial_correlation"`` if it gives both networks.
-    gradient_scale : callable, optional
-        For a solver of differences: given the problem, the derivative of its loss in
-        one pair's entry, per unit of ``S[1] - S[0]``, where the difference is zero and
-        in units of ``alpha``. It turns the noise level into the default penalty.
+    penalty_for : callable, optional
+        For a solver of differences: ``penalty_for(problem, change)`` is about the least
+        alpha that selects nothing if no entry of ``S[1] - S[0]`` passes ``change``. The
+        default is ``change`` itself. It sets the default penalty and the path's start.
     """
 
     name: str
     kind: str
     solve: Callable[..., Iterable[Solution]]
     capabilities: frozenset[str] = field(default_factory=frozenset)
-    gradient_scale: Callable[[DifferenceProblem], float] | None = None
+    penalty_for: Callable[[DifferenceProblem, float], float] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:

@@ -1,9 +1,11 @@
 """Choose a penalty by theory, cross-validation or the extended BIC."""
 
+import contextlib
 import math
 import numbers
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from diffstat._typing import Array
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
 from diffstat.sample import Sample
+from diffstat.solvers._checks import NoOptimumError
 
 RULES = ("theory", "cv", "ebic")
 _EBIC_GAMMA = 0.5
@@ -25,6 +28,7 @@ class Tuning:
     alphas: Array | None = None
     criterion: Array | None = None
     standard_error: Array | None = None
+    raised: bool = False  # above the rule's choice, at which there was no optimum
 
 
 def choose_penalty(
@@ -69,24 +73,52 @@ def _search(
 
     Small penalties cost the most, and are seldom the best.
     """
-    noise = estimator.theory_alpha()
-    top, per_e = 1.01 * estimator.largest_alpha() or noise, estimator.resolution
-    grid = top * np.exp(-np.arange(10 * per_e) / per_e)
-    done, scores = 0, []
-    stop = max(int(np.count_nonzero(grid > noise / 3)), per_e)
+    grid, per_e = estimator.search_alphas(), estimator.resolution
+    floor, parts = estimator.theory_alpha() / 3, []
+    done, stop = 0, max(sum(alpha > floor for alpha in grid), per_e)
     while done < len(grid):
-        scores.append(score(grid[done:stop].tolist()))
+        parts.append(score(grid[done:stop]))
         done, stop = min(stop, len(grid)), stop + per_e
-        if np.hstack(scores).mean(axis=0).argmin() < done - per_e / 2:
+        scores = np.hstack(parts)
+        if scores.mean(axis=0).argmin() < done - per_e / 2 or np.isinf(scores).any():
             break
-    return grid[:done], np.hstack(scores)
+    # The path ends where any fold's objective has no minimum.
+    usable = max(int(np.isfinite(scores).all(axis=0).sum()), 1)
+    return np.array(grid[:usable]), np.nan_to_num(scores[:, :usable], posinf=0)
+
+
+def while_bounded(estimator: Estimator, alphas: list[float]) -> Iterator[Any]:
+    """The path, as far as the objective has a minimum."""
+    with contextlib.suppress(NoOptimumError):
+        yield from estimator.path(alphas)
+
+
+def _along(
+    estimator: Estimator, alphas: list[float], score: Callable[[Any], float]
+) -> Array:
+    scores = list(map(score, while_bounded(estimator, alphas)))
+    return np.array(scores + [math.inf] * (len(alphas) - len(scores)))
+
+
+def solve_at(estimator: Estimator, tuning: Tuning) -> tuple[Any, Tuning]:
+    """Solve at the penalty; a rule's is raised until the objective has a minimum."""
+    while True:
+        try:
+            return next(estimator.path([tuning.alpha])), tuning
+        except NoOptimumError:
+            if (
+                tuning.rule in ("given", "weights")
+                or tuning.alpha > estimator.largest_alpha()
+            ):
+                raise
+        tuning = replace(tuning, alpha=1.1 * tuning.alpha, raised=True)
 
 
 def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
     n, loss = len(estimator.sample.y), estimator.loss_on(estimator.sample)
     price = math.log(n) + 2 * _EBIC_GAMMA * math.log(estimator.candidates)
-    return np.array(
-        [2 * n * loss(s) + price * estimator.count(s) for s in estimator.path(alphas)]
+    return _along(
+        estimator, alphas, lambda s: 2 * n * loss(s) + price * estimator.count(s)
     )
 
 
@@ -108,10 +140,13 @@ def _cross_validation(
     fold = folds(sample, count, np.random.default_rng(entropy))
 
     def score(alphas: list[float]) -> Array:
-        def held_out(k: int, _: np.random.Generator) -> list[float]:
+        # Fewer rows are noisier, and need a larger penalty to the same effect.
+        scaled = [alpha * math.sqrt(count / (count - 1)) for alpha in alphas]
+
+        def held_out(k: int, _: np.random.Generator) -> Array:
             estimator = prepare(sample.take(fold != k))
-            return list(
-                map(estimator.loss_on(sample.take(fold == k)), estimator.path(alphas))
+            return _along(
+                estimator, scaled, estimator.held_out_loss(sample.take(fold == k))
             )
 
         return np.array(

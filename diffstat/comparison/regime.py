@@ -1,0 +1,23 @@
+"""Which of the paper's two regimes a pair of networks is in."""
+
+import pandas as pd
+
+
+def regime(rates: pd.DataFrame) -> str | None:
+    """Weigh the networks' degree against the changes; None unless both were fitted."""
+    sparsity = rates.groupby("formula")["sparsity"].min()
+    if "d^2 log p" not in sparsity or "s^2 log p" not in sparsity:
+        return None
+    d, s = sparsity["d^2 log p"], sparsity["s^2 log p"]
+    counts = f"up to {d} non-zeros a row in the networks, {s} in their difference"
+    if s == 0:
+        return f"No regime shows ({counts}): the direct route selects no change."
+    if s < d:
+        return (
+            f"The data look like dense networks with few changes ({counts}), which "
+            "favours a direct method."
+        )
+    return (
+        f"The data look like sparse networks with many changes ({counts}), which "
+        "favours a graphical lasso per group."
+    )

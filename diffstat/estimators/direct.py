@@ -1,0 +1,153 @@
+"""Direct routes to a network difference, which need only the difference be sparse."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, ndtr
+
+from diffstat._typing import Array
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio
+from diffstat.estimators.classifiers import Classifier, DifferenceClassifier, quadratic
+from diffstat.estimators.network import Networks, Target, upper
+from diffstat.estimators.scores import correlation
+from diffstat.sample import Sample
+from diffstat.solvers.contract import DifferenceProblem, PrecisionProblem, Solution
+from diffstat.solvers.registry import Method, get_solver
+
+
+class DirectDifference(Estimator):
+    """Rows are centred within groups, so a shift in the means is no difference here."""
+
+    resolution: ClassVar[int] = 6
+
+    def __init__(
+        self,
+        sample: Sample,
+        method: Method,
+        weights: Array | None,
+        target: Target,
+        network_alpha: float | None,
+    ) -> None:
+        self.sample, self.method = sample, method
+        self.networks = networks = Networks(sample, target)
+        p = sample.X.shape[1]
+        self.candidates = math.comb(p, 2)
+        self.gives_networks = "partial_correlation" in method.solver.capabilities
+        # As the losses are weighted by the groups' shares, this is about
+        # sqrt(log p / n) in each.
+        default = math.sqrt(math.log(p) * sum(1 / n for n in sample.sizes) / 8)
+        self.problem = DifferenceProblem(
+            (networks.rows[~sample.y], networks.rows[sample.y]),
+            weights,
+            default if network_alpha is None else network_alpha,
+            (networks.covariance(0), networks.covariance(1))
+            if self.gives_networks
+            else None,
+        )
+
+    def _alpha_for(self, change: float) -> float:
+        convert = self.method.solver.penalty_for
+        return change if convert is None else convert(self.problem, change)
+
+    def theory_alpha(self) -> float:
+        # Each product has its own spread, which heavy tails make wide. Find the level
+        # that any entry of S[1] - S[0] passes by chance about once in twenty.
+        rows, sizes = self.networks.rows, self.sample.sizes
+        squared = rows * rows
+        variance = (squared.T @ squared - (rows.T @ rows) ** 2 / len(rows)) / len(rows)
+        for ties in filter(None, self.networks.ties if self.gives_networks else ()):
+            variance /= np.outer(ties.reliability, ties.reliability)
+        variance = np.append(
+            upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
+        )
+        errors = np.sqrt(np.maximum(variance, 1e-12) * sum(1 / n for n in sizes))
+        counts, edges = np.histogram(errors, 200, (0, errors.max()))
+        level = brentq(
+            lambda t: counts @ ndtr(-t / edges[1:]) - 0.025, 0, 10 * edges[-1]
+        )
+        return self._alpha_for(level)
+
+    def largest_alpha(self) -> float:
+        first, second = self.problem.S
+        return self._alpha_for(largest_ratio(second - first, self.problem.weights))
+
+    def path(self, alphas: list[float]) -> Iterator[Solution]:
+        return self.method.path(self.problem, alphas)
+
+    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+        if self.gives_networks:
+            deviance = self.networks.deviance_on(sample)
+            return lambda solution: deviance(solution.networks or ())
+        first, second = self.networks.margins.standardise(sample.X, sample.Z)
+        rows, sign = np.where(sample.y[:, None], second, first), 1 - 2.0 * sample.y
+
+        def loss(solution: Solution) -> float:
+            odds = self._intercept(solution) - quadratic(rows, solution.estimate) / 2
+            return float(np.logaddexp(0, sign * odds).mean())
+
+        return loss
+
+    def _intercept(self, solution: Solution) -> float:
+        """Half a difference of log-determinants, which only the rows can supply."""
+        odds, share = (
+            -quadratic(self.networks.rows, solution.estimate) / 2,
+            self.sample.y.mean(),
+        )
+        reach = np.abs(odds).max() + 40
+        return float(brentq(lambda b: expit(odds + b).mean() - share, -reach, reach))
+
+    def count(self, solution: Solution) -> int:
+        return int(
+            np.count_nonzero(np.triu(solution.estimate, int(self.gives_networks)))
+        )
+
+    def strengths(self, solution: Solution) -> Array:
+        return np.abs(upper(solution.estimate))
+
+    @cached_property
+    def _shared(self) -> Array:
+        """A sparse network of both groups together, against which to read new rows."""
+        rows = self.networks.rows
+        problem = PrecisionProblem(correlation(rows.T @ rows))
+        glasso = Method(get_solver("glasso", [problem.kind]), {"tol": 1e-4})
+        alpha = 2 * math.sqrt(math.log(rows.shape[1]) / len(rows))
+        return next(glasso.path(problem, [alpha])).estimate
+
+    def estimate(self, solution: Solution, alpha: float) -> Estimate:
+        networks, precision = self.networks, self.networks.target.precision
+        classifier: Classifier
+        if solution.networks is None:
+            classifier = DifferenceClassifier(
+                self._intercept(solution),
+                networks.margins,
+                self._shared,
+                solution.estimate,
+            )
+            matrices, value_name = (
+                [correlation(S) for S in self.problem.S],
+                "correlation",
+            )
+        else:
+            classifier = networks.classifier(*solution.networks)
+            matrices, value_name = list(map(networks.in_units, solution.networks)), None
+        # Partial correlations move with the diagonal even where the entries are fused.
+        difference = (
+            networks.in_units(solution.estimate)
+            if precision
+            else (matrices[1] - matrices[0]) * (solution.estimate != 0)
+        )
+        return Estimate(
+            upper(difference) + 0.0,
+            np.array([upper(matrix) + 0.0 for matrix in matrices]),
+            classifier,
+            alpha,
+            solution.gap,
+            solution.converged,
+            difference.diagonal().copy() if precision else None,
+            networks.scale[0] if precision else None,
+            value_name,
+        )
