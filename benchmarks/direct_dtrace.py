@@ -97,7 +97,8 @@ def main():
         )
     print(f"geometric mean ratio: {np.exp(np.log(ratios).mean()):.1f}")
 
-    groups, alphas = prepare(rewired(inputs.chain(200, 2000)), 0.6, 5)
+    # Down to 3% above where the minimum ceases to exist; much closer takes far longer.
+    groups, alphas = prepare(rewired(inputs.chain(200, 2000)), 0.62, 5)
     seconds, path = timed(partial(compiled, groups, alphas))
     tracemalloc.start()
     compiled(groups, alphas)
