@@ -77,7 +77,7 @@ def textbook_network_test(X, y):
 
 
 def planted(graph, values, nobs, seed, p=40):
-    """Eight changed partial correlations, of a size that is neither plain nor hopeless."""
+    """Eight changed partial correlations, neither plain nor hopeless in size."""
     effect = 0.5 if min(nobs) <= 50 else 0.35
     df = 5 if values == "t5" else None
     truth = ds.simulate.network(nobs, p, 8, effect, graph=graph, df=df, rng=seed)
@@ -102,7 +102,7 @@ def shifted(values, nobs, p, seed):
 
 
 def means(nobs, spread, seed, p=200):
-    """Twenty shifted means; the first group's spread is ``spread`` times the second's."""
+    """Twenty shifted means; ``spread`` is the first group's SD over the second's."""
     rng = np.random.default_rng(seed)
     y = np.repeat([False, True], nobs)
     error = np.sqrt(spread**2 / (~y).sum() + 1 / y.sum())

@@ -50,7 +50,8 @@ def glassofast_at_equal_accuracy(S, alpha, optimum):
 
 def glasso(options):
     print(
-        f"{'graphical lasso':26} {'p':>5} {'alpha':>5} {'seconds':>8} {'gap/p':>7}   glassoFast: seconds, thr, error/p; ratio"
+        f"{'graphical lasso':26} {'p':>5} {'alpha':>5} {'seconds':>8} {'gap/p':>7}"
+        "   glassoFast: seconds, thr, error/p; ratio"
     )
     for name, make, alpha in inputs.glasso_inputs(options.data):
         if options.only not in name:
@@ -63,8 +64,9 @@ def glasso(options):
         optimum = certify.glasso_objective(S, alpha, fit.precision)
         theirs, threshold, error = glassofast_at_equal_accuracy(S, alpha, optimum)
         print(
-            f"{name:26} {len(S):5} {alpha:5} {seconds:8.4f} {gap / len(S):7.0e}{' *'[not checked]} "
-            f"{theirs:9.4f} {threshold:6.0e} {error:7.0e} {theirs / seconds:7.1f}x",
+            f"{name:26} {len(S):5} {alpha:5} {seconds:8.4f} {gap / len(S):7.0e}"
+            f"{' *'[not checked]} {theirs:9.4f} {threshold:6.0e} {error:7.0e} "
+            f"{theirs / seconds:7.1f}x",
             flush=True,
         )
         yield theirs / seconds
@@ -77,7 +79,8 @@ def objectives(X, y, alphas, intercept, coef):
 
 def logistic(options):
     print(
-        f"{'logistic path':28} {'seconds':>8} {'gap':>7}   glmnet, adelie: seconds and error; ratio"
+        f"{'logistic path':28} {'seconds':>8} {'gap':>7}"
+        "   glmnet, adelie: seconds and error; ratio"
     )
     for name, make in inputs.logistic_inputs(options.data):
         if options.only not in name:
@@ -97,7 +100,8 @@ def logistic(options):
             line, times = f"{line} {theirs:8.4f} {error:7.0e}", [*times, theirs]
         mark = " *"[sparse.issparse(X)]
         print(
-            f"{name:28} {seconds:8.4f} {gap:7.0e}{mark}{line} {min(times) / seconds:7.1f}x",
+            f"{name:28} {seconds:8.4f} {gap:7.0e}{mark}{line} "
+            f"{min(times) / seconds:7.1f}x",
             flush=True,
         )
         yield min(times) / seconds
@@ -117,9 +121,7 @@ def main():
             print(
                 f"geometric mean {stats.gmean(ratios):.1f}x, least {min(ratios):.1f}x\n"
             )
-    print(
-        "Gaps are from tests/checks/certify.py, except those with a *, which are diffstat's."
-    )
+    print("Gaps are from tests/checks/certify.py, or with a *, diffstat's own.")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def nearest(name: object, options: Iterable[object]) -> str | None:
+    """The option that a mistyped name most likely means, if any is close."""
+    folded = {str(option).casefold(): str(option) for option in options}
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return folded[near[0]] if near else None
+
+
 def suggestion(name: object, options: Iterable[object]) -> str:
-    near = difflib.get_close_matches(str(name), list(map(str, options)), 1)
-    return f" Did you mean {near[0]!r}?" if near else ""
+    near = nearest(name, options)
+    return f" Did you mean {near!r}?" if near else ""

@@ -1,4 +1,4 @@
-"""The one engine for folds, permutations and simulations, and the draws that it runs."""
+"""The one engine for folds, shuffles and subsamples, and the draws that it runs."""
 
 import math
 import numbers
@@ -135,6 +135,8 @@ class Permuter:
 
     def draw(self, count: int, rng: np.random.Generator) -> Mask:
         """One shuffled set of labels to a row."""
+        if not self.strata.any():
+            return rng.permuted(np.tile(self.y, (count, 1)), axis=1)
         keys = self.strata + rng.random((count, len(self.y))) / 2
         labels = np.empty(keys.shape, bool)
         labels[:, self.order] = self.y[np.argsort(keys, axis=1)]

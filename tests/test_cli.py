@@ -50,7 +50,7 @@ def test_commands_write_the_librarys_table(run, name, model):
     )
     for column in ("estimate", "pvalue", "qvalue"):
         np.testing.assert_allclose(written[column], expected[column], atol=1e-9)
-    status, out, _ = run(f"{name} study.csv --alpha 0.1 --format json")
+    _, out, _ = run(f"{name} study.csv --alpha 0.1 --format json")
     assert [row["estimate"] for row in json.loads(out)] == pytest.approx(
         list(model(*split(table())).fit_regularized(alpha=0.1).params)
     )

@@ -80,7 +80,7 @@ def test_groups_too_small_to_detect_anything():
     ],
 )
 def test_a_planned_study_has_about_the_planned_power(cell):
-    # 40 runs have a standard error of 0.06; benchmarks/calibration.py has the full study.
+    # 40 runs have a standard error of 0.06; the full study is in benchmarks/.
     assert (
         0.6
         <= np.mean([studies.planned(*cell, seed)["power"] for seed in range(40)])

@@ -1,4 +1,4 @@
-"""Inputs that break other tools. The solvers' and formulas' own are tested with them."""
+"""Inputs that break other tools. Those of solvers and formulas are with them."""
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ def test_a_stopped_solver_shows_in_the_summary():
             alpha=0.01, maxiter=1
         )
     assert not results.converged
-    assert "Converged: NO (duality gap" in words(results)
+    assert "Converged: NO (gap" in words(results)
 
 
 @every_model
@@ -174,9 +174,9 @@ def repeated_measures():
     rng = np.random.default_rng(0)
     subject = 3 * chain(rng, 40, 5)
     X = (
-        np.vstack([subject, subject + [1, 0, 0, 0, 0]])
+        np.vstack([subject, subject + np.eye(5)[0]])
         + rng.standard_normal((80, 5)) / 1.5
-    )  # noqa: RUF005
+    )
     data = pd.DataFrame(X, columns=list("abcde"))
     return data.assign(time=np.repeat([1, 2], 40), id=[f"s{k}" for k in range(40)] * 2)
 

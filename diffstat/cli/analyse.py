@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import diffstat
-from diffstat.cli.data import Source, data_options
+from diffstat.cli.data import Source, data_options, group_sizes
 from diffstat.cli.output import (
     OUTPUT,
     check_outputs,
@@ -90,6 +90,12 @@ _OPTIONS = [
 ]
 _NETWORK_OPTIONS = [
     click.Option(
+        ["--covariance"],
+        metavar="N0,N1",
+        callback=group_sizes,
+        help="DATA are two covariance matrices, of groups this large.",
+    ),
+    click.Option(
         ["--target"],
         type=click.Choice(["partial_correlation", "precision"]),
         help="What is compared.  [default: partial_correlation]",
@@ -124,9 +130,13 @@ def _analyse(
 ) -> None:
     options = {name: value for name, value in options.items() if value is not None}
     settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
+    nobs = options.pop("covariance", None)
     fit = _choose_fit(options)
     check_outputs([out], source.paths)
-    model = source.model(getattr(diffstat, model_name), **settings)
+    if nobs:
+        model = source.covariance_model(nobs, **settings)
+    else:
+        model = source.model(getattr(diffstat, model_name), **settings)
     results = getattr(model, fit)(**options)
     if out:
         write_table(results.summary_frame().reset_index(), out)

@@ -24,6 +24,16 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
+def group_sizes(_: Any, __: Any, text: str | None) -> tuple[int, int] | None:
+    """An option's callback, for one size or two."""
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) > 2 or not all(part.isdecimal() and int(part) > 1 for part in parts):
+        raise click.BadParameter("give each group's size, such as 40 or 36,41")
+    return int(parts[0]), int(parts[-1])
+
+
 def _list_option(name: str, metavar: str, text: str) -> Any:
     return click.option(
         name, multiple=True, callback=_names, metavar=metavar, help=text
@@ -112,6 +122,36 @@ class Source:
         """The formula's left side, if it is a plain column."""
         left = str(self.formula).partition("~")[0].strip()
         return left.strip("`") if re.fullmatch(r"`[^`]+`|[\w.]+", left) else None
+
+    def covariance_model(self, nobs: tuple[int, int], **options: Any) -> Any:
+        """Read the two files as covariance matrices, and build their network."""
+        from diffstat import DiffNetwork, read_table
+
+        about_rows = [
+            self.group,
+            self.levels,
+            self.adjust,
+            self.drop,
+            self.pairs,
+            self.formula,
+        ]
+        if len(self.files) != 2 or any([*about_rows, self.samples, self.example]):
+            raise click.UsageError(
+                "--covariance takes two files, and no option about columns"
+            )
+        if options.pop("transform", "none") != "none":
+            raise click.UsageError("normal scores need the rows, not their covariances")
+        first, second = (
+            read_table(
+                path, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding
+            )
+            for path in self.files
+        )
+        names = [path.name.partition(".")[0] for path in self.files]
+        labels = (names[0], names[1]) if len(set(names)) == 2 else ("first", "second")
+        return DiffNetwork.from_covariance(
+            first, second, nobs, labels=labels, **options
+        )
 
     def model(self, kind: Any, **options: Any) -> Any:
         """Read the data, and build a model of this class."""

@@ -43,7 +43,7 @@ def table_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path
 
 
 def table_text(table: "pd.DataFrame", ending: str) -> str:
-    """A table's columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
+    """The columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
     import json
 
     import numpy as np

@@ -1,12 +1,11 @@
 """The command power."""
 
 import math
-from typing import Any
 
 import click
 
 import diffstat
-from diffstat.cli.data import Source, data_options
+from diffstat.cli.data import Source, data_options, group_sizes
 
 _MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
 _UNITS = {
@@ -14,15 +13,6 @@ _UNITS = {
     "means": "standard deviations",
     "logit": "in log-odds per standard deviation",
 }
-
-
-def _sizes(_: Any, __: Any, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    parts = [part.strip() for part in text.split(",")]
-    if len(parts) > 2 or not all(part.isdecimal() and int(part) > 1 for part in parts):
-        raise click.BadParameter("give each group's size, such as 40 or 36,41")
-    return int(parts[0]), int(parts[-1])
 
 
 @click.command(short_help="How much data does a difference need?")
@@ -40,7 +30,7 @@ def _sizes(_: Any, __: Any, text: str | None) -> tuple[int, int] | None:
 @click.option(
     "--nobs",
     metavar="N0,N1",
-    callback=_sizes,
+    callback=group_sizes,
     help="Group sizes; by default the pilot's.",
 )
 @click.option("--effect", type=float, help="The difference to plan for.")
@@ -103,7 +93,8 @@ def power(
         )
 
     lines = [
-        f"For {chance:.0%} power among {plan.tests:,} tests at a false discovery rate of {fdr:g}:"
+        f"For {chance:.0%} power among {plan.tests:,} tests at a false discovery "
+        f"rate of {fdr:g}:"
     ]
     if nobs:
         least = plan.detectable_difference(chance, place, changes, nobs)
@@ -116,6 +107,7 @@ def power(
     if effect is not None:
         first, second = plan.required_nobs(effect, chance, ratio, place, changes)
         lines.append(
-            f"A difference of {effect:g} {units} needs groups of {first:,} and {second:,}."
+            f"A difference of {effect:g} {units} needs groups of "
+            f"{first:,} and {second:,}."
         )
     click.echo("\n".join(lines))

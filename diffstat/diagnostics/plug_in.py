@@ -148,7 +148,7 @@ def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guar
 def _as_products(
     sample: Sample, fit: DifferenceClassifier
 ) -> tuple[Sample, LinearClassifier]:
-    """A direct fit as a logistic one: on its products, and those most likely to join."""
+    """A direct fit as a logistic one: on its products, and those likeliest to join."""
     first, second = fit.margins.standardise(sample.X, sample.Z)
     rows = np.where(sample.y[:, None], second, first)
     residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - sample.y

@@ -125,5 +125,6 @@ class ThresholdedMeans(Estimator):
         params = solution.estimate * self.shift.scale
         return Estimate(
             params, self.shift.values, self.shift.classifier(params),
-            alpha, solution.gap, solution.converged, scale=1 / nonzero(self.shift.scale),
+            alpha, solution.gap, solution.converged,
+            scale=1 / nonzero(self.shift.scale),
         )  # fmt: skip

@@ -80,7 +80,7 @@ class _Tests(NamedTuple):
 
 
 class _Selection:
-    """With pairs, the rows are within-pair differences: conditional logistic regression."""
+    """With pairs, rows are within-pair differences, so the logit is conditional."""
 
     def __init__(self, sample: Sample) -> None:
         X, Z, self.second = sample.unrelated_rows()
@@ -106,7 +106,7 @@ class _Selection:
         return A, firth(A, y, start, prior, self.tol)
 
     def _additions(self, A: Array, fit: _Fit) -> tuple[Array, Array, Array]:
-        """For each variable added alone: its one-step slope, variance and projection."""
+        """Each variable's one-step slope, variance and projection, if added alone."""
         products = np.vstack([fit.residual, fit.root @ (A.T * fit.weights)]) @ self.X
         information = fit.weights @ self.squared - squares(products[1:])
         variance = 1 / np.maximum(information, _RIDGE * len(A))

@@ -87,7 +87,7 @@ class _Comparison:
         magnified: Array | float = 1.0
         if ties is not None:
             # Two mostly tied variables can hardly correlate negatively, so undoing the
-            # ties magnifies such a correlation, and its error, beyond their reliability.
+            # ties magnifies such a correlation and its error beyond their reliability.
             tied, S, scale = np.abs(S[above]), ties.latent(S), scale / ties.reliability
             restored, floor = (
                 np.abs(S[above]) * self.pairs(ties.reliability),
@@ -122,7 +122,8 @@ class _Comparison:
             tested, variance = np.arctanh(value), tails * self.pairs(noise / own)
         strength = (own**-0.5 @ np.abs(theta) @ own**-0.5 - p) / 2
         return _Debiased(
-            value, tested, variance * magnified / freedom, self.pairs(np.sqrt(debiased / own)), own,
+            value, tested, variance * magnified / freedom,
+            self.pairs(np.sqrt(debiased / own)), own,
             2 * own / debiased - 1, float(strength), penalty, solution, deviation,
         )  # fmt: skip
 
@@ -207,7 +208,8 @@ def infer_network(
         g.solution.estimate / np.outer(g.deviation, g.deviation) for g in groups
     ]
     estimate = Estimate(
-        params, values, networks.classifier(*precisions), max(g.penalty for g in groups),
+        params, values, networks.classifier(*precisions),
+        max(g.penalty for g in groups),
         sum(g.solution.gap for g in groups), all(g.solution.converged for g in groups),
     )  # fmt: skip
     if not comparison.penalised:

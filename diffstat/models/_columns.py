@@ -19,8 +19,9 @@ def refuse_matrix(X: Array) -> None:
     ):
         kind = "correlation" if np.allclose(X.diagonal(), 1) else "covariance"
         raise ValueError(
-            f"the data look like a {kind} matrix: they are square and symmetric. Pass the "
-            "table that it was computed from, with one row to a sample."
+            f"the data look like a {kind} matrix: they are square and symmetric. Pass "
+            "the table that it was computed from, with one row to a sample, or see "
+            "DiffNetwork.from_covariance."
         )
 
 
@@ -61,6 +62,6 @@ def refuse_confounded(sample: Sample, names: "pd.Index[Any]", label: str) -> Non
         needed = others if determines(Z[:, others]) else needed
     raise ValueError(
         f"the covariate {listing([repr(names[j]) for j in needed])} is confounded with "
-        f"{label!r}: it tells which group a row is in, so a difference between the groups "
-        "cannot be told from its effect. Leave it out."
+        f"{label!r}: it tells which group a row is in, so a difference between the "
+        "groups cannot be told from its effect. Leave it out."
     )

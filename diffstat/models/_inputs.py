@@ -59,8 +59,8 @@ def aligned(
         return part.set_axis(rows)
     if not (rows.is_unique and rows.isin(part.index).all()):
         raise ValueError(
-            f"the index of {name} differs from that of exog; give them the same one, or "
-            "pass arrays to match rows by position"
+            f"the index of {name} differs from that of exog; give them the same one, "
+            "or pass arrays to match rows by position"
         )
     return part.loc[rows]
 
@@ -93,8 +93,8 @@ def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
             return
         problem = f"has {words.iloc[0]!r} in row {words.index[0]}"
     raise ValueError(
-        f"column {name!r} {problem}, but variables must be numbers. Leave it out, or use a "
-        "formula, which codes categories."
+        f"column {name!r} {problem}, but variables must be numbers. Leave it out, or "
+        "use a formula, which codes categories."
     )
 
 

@@ -49,8 +49,8 @@ def pair_codes(
         ):
             if wrong.any():
                 raise ValueError(
-                    f"pairs must match each subject once in each group, but group {level!r} "
-                    f"has {fault} row for {listing(subjects[wrong])}"
+                    f"pairs must match each subject once in each group, but group "
+                    f"{level!r} has {fault} row for {listing(subjects[wrong])}"
                 )
     return codes
 
@@ -69,8 +69,8 @@ def complete_rows(
         if missing == "raise":
             i, j = np.argwhere(absent)[0]
             raise ValueError(
-                f"column {columns[j]!r} has a missing value (NaN) in row {rows[i]}. Fill it "
-                "in, or pass missing='drop'."
+                f"column {columns[j]!r} has a missing value (NaN) in row {rows[i]}. "
+                "Fill it in, or pass missing='drop'."
             )
         complete &= ~absent.any(axis=1)
         gaps.append(pd.Series(absent.sum(axis=0), columns))
@@ -91,8 +91,9 @@ def require_enough(
     for level, had, has in zip(levels, before, after, strict=True):
         if has < had and (has < least or (has < had / 2 and has < max(p, 30))):
             raise ValueError(
-                f"dropping incomplete rows leaves {has} of the {had} in group {level!r}. The "
-                f"columns that cost the most rows are {costly}; leave them out or impute them."
+                f"dropping incomplete rows leaves {has} of the {had} in group "
+                f"{level!r}. The columns that cost the most rows are {costly}; leave "
+                "them out or impute them."
             )
         if has < least:
             raise ValueError(

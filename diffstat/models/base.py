@@ -110,8 +110,8 @@ class DiffModel(GroupData, ABC):
         maxiter, tol : optional
             The solver's limits; by default its own.
         n_jobs, rng, n_folds, one_se
-            For ``alpha="cv"``: threads, the seed of the folds, their number, and whether
-            to take the largest penalty within one standard error of the best.
+            For ``alpha="cv"``: threads, the seed of the folds, their number, and
+            whether to take the largest penalty within one standard error of the best.
 
         Returns
         -------
@@ -148,7 +148,8 @@ class DiffModel(GroupData, ABC):
                 tuning = choose_penalty(
                     "theory" if alpha is None else alpha, estimator,
                     lambda rows: build(rows, method, weights),
-                    n_folds=n_folds, one_se=one_se, entropy=as_entropy(rng), n_jobs=n_jobs,
+                    n_folds=n_folds, one_se=one_se,
+                    entropy=as_entropy(rng), n_jobs=n_jobs,
                 )  # fmt: skip
             else:
                 tuning = Tuning(

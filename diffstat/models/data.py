@@ -85,7 +85,7 @@ class GroupData:
         usable, notes = self._usable_columns(sample, table.columns, levels)
         if (group < 0).any():
             notes.append(
-                f"Dropped for lack of a label: {counted(int((group < 0).sum()), 'row')}."
+                f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
             )
 
         self.sample = (
@@ -171,7 +171,8 @@ class GroupData:
         if pairs is not None and np.ndim(pairs) == 0:
             if pairs not in data.columns and pairs not in data.index.names:
                 raise ValueError(
-                    f"pairs: there is no column {pairs!r}.{suggestion(pairs, data.columns)}"
+                    f"pairs: there is no column {pairs!r}."
+                    + suggestion(pairs, data.columns)
                 )
             pairs = (
                 data[pairs]
@@ -198,10 +199,12 @@ class GroupData:
         for name in drop:
             if name not in design.exog.columns and name not in data.columns:
                 raise ValueError(
-                    f"there is no column {name!r} to drop.{suggestion(name, data.columns)}"
+                    f"there is no column {name!r} to drop."
+                    + suggestion(name, data.columns)
                 )
         model = cls(
-            design.endog, design.exog.drop(columns=drop, errors="ignore") if drop else design.exog,
+            design.endog,
+            design.exog.drop(columns=drop, errors="ignore") if drop else design.exog,
             covariates=design.covariates, pairs=pairs, missing=missing, **options,
         )  # fmt: skip
         model.formula = formula
@@ -240,7 +243,7 @@ class GroupData:
     def _usable_columns(
         self, sample: Sample, names: "pd.Index[Any]", levels: tuple[Any, Any]
     ) -> tuple[Mask, list[str]]:
-        """Set aside the variables whose statistic is undefined, with a note per cause."""
+        """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
         for cause, unusable in self._faults(sample, levels):
             if (unusable := unusable & usable).any():

@@ -93,6 +93,34 @@ class DiffNetwork(DiffModel):
             missing=missing,
         )
 
+    @staticmethod
+    def from_covariance(
+        first: Any,
+        second: Any,
+        nobs: tuple[int, int],
+        *,
+        labels: tuple[Any, Any] = ("first", "second"),
+        target: str = "partial_correlation",
+    ) -> "DiffNetwork":
+        """Build the model from two covariance matrices, assuming Gaussian rows.
+
+        There are no normal scores, cross-validation, stability selection or prediction.
+
+        Parameters
+        ----------
+        first, second : array_like or pandas.DataFrame of shape (p, p)
+            Sample covariances (over n - 1) of the reference group and of the other.
+            Correlations will do for partial correlations. Frames are aligned by name.
+        nobs : tuple of int
+            The two sample sizes.
+        labels : tuple
+            The groups' names.
+        target : {"partial_correlation", "precision"}
+        """
+        from diffstat.models.covariance import CovarianceNetwork
+
+        return CovarianceNetwork((first, second), nobs, labels, target)
+
     def fit_regularized(
         self,
         *,
@@ -121,8 +149,8 @@ class DiffNetwork(DiffModel):
         threshold : float, optional
             Differences up to this, on the scale of partial correlations, are set to
             zero. The default is their noise level, since the raw difference is as large
-            on shuffled labels as on real ones; zero gives it raw. Only for a method that
-            subtracts.
+            on shuffled labels as on real ones; zero gives it raw. Only for a method
+            that subtracts.
         network_alpha : float, optional
             For ``"fused"``, the penalty on each network; by default about
             ``sqrt(log p / n) / 2``.
@@ -140,7 +168,7 @@ class DiffNetwork(DiffModel):
         )  # fmt: skip
 
     def _weights(self, alpha: Any) -> Array:
-        variables, used = self.layout.columns, self.coder.analysed
+        variables = self.layout.columns
         p = len(variables)
         if isinstance(alpha, pd.DataFrame):
             alpha = alpha.reindex(index=variables, columns=variables)
@@ -151,8 +179,8 @@ class DiffNetwork(DiffModel):
             square = np.zeros((p, p))
             square[np.triu_indices(p, 1)] = weights
             weights = square + square.T
-        elif weights.shape == 2 * (len(self.coder.columns),):
-            weights = weights[np.ix_(used, used)]
+        elif self.set_aside and weights.shape == 2 * (len(self.coder.columns),):
+            weights = weights[np.ix_(self.coder.analysed, self.coder.analysed)]
         return as_weights(weights, (p, p), "alpha")
 
     def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:

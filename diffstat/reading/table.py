@@ -1,10 +1,11 @@
 """A table on its way from a file, and the wording of messages about it."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pandas as pd
+
+from diffstat._words import nearest
 
 ROW_NAMES = "(row names)"
 
@@ -40,9 +41,8 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
 def suggestion(name: str, choices: Iterable[object]) -> str:
     """Offer the choice nearest to a wrong name, or else list the choices."""
     texts = [str(choice) for choice in choices]
-    folded = {text.casefold(): text for text in texts}
-    if near := difflib.get_close_matches(name.casefold(), folded, n=1):
-        return f"did you mean {folded[near[0]]!r}?"
+    if near := nearest(name, texts):
+        return f"did you mean {near!r}?"
     return f"choose from {listing(texts, 10)}."
 
 

@@ -63,7 +63,8 @@ class Results(ABC):
 
     def __repr__(self) -> str:
         found, layout = len(self._selected), self._layout
-        return f"<{layout.title}: {found:,} of {layout.count:,} {layout.unit}s; see summary()>"
+        total = f"{layout.count:,} {layout.unit}s"
+        return f"<{layout.title}: {found:,} of {total}; see summary()>"
 
     @property
     @abstractmethod
@@ -106,7 +107,7 @@ class Results(ABC):
 
     @cached_property
     def networks(self) -> dict[Any, pd.DataFrame]:
-        """Each group's own network as a p x p table, by label, if the method gives it."""
+        """Each group's network as a p x p table, by label, if the method gives it."""
         layout, classifier = self._layout, self._estimate.classifier
         if not isinstance(classifier, QuadraticClassifier):
             raise AttributeError(f"method {self.method!r} estimates no networks")
@@ -163,6 +164,8 @@ class Results(ABC):
             An array for an array. It is NaN where a value that is needed is missing.
         """
         model = self.model
+        if model.coder is None:
+            raise ValueError("prediction needs the rows, not only their covariances")
         X, Z = (
             (model.sample.X, model.sample.Z)
             if exog is None

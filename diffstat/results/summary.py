@@ -79,7 +79,7 @@ def header(results: Results) -> dict[str, str]:
     facts["Penalty"] = number(results.penalty) if results.penalty else "none"
     facts["Converged"] = "yes" if results.converged else "NO"
     if not results.converged and results._estimate.gap:
-        facts["Converged"] += f" (duality gap {results._estimate.gap:.2g})"
+        facts["Converged"] += f" (gap {results._estimate.gap:.2g})"
     facts["Rows dropped"] = by_group(layout.dropped) if any(layout.dropped) else "none"
     if isinstance(results, RegularizedResults):
         facts["Penalty"] += f" ({_RULES.get(results.tuning.rule, results.tuning.rule)})"
@@ -158,8 +158,8 @@ def notes(results: Results) -> list[str]:
     remarks = list(results._layout.notes)
     if isinstance(results, StabilityResults):
         remarks.append(
-            f"At most {results.expected_false:.2g} false selections are expected, if the "
-            f"unchanged {results._layout.unit}s are about equally likely to be selected."
+            f"At most {results.expected_false:.2g} false selections are expected, if "
+            f"unchanged {results._layout.unit}s are selected about equally often."
         )
     if isinstance(results, RegularizedResults) and results.tuning.raised:
         remarks.append("The rule's penalty was raised, as at it the loss is unbounded.")

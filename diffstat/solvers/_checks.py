@@ -74,12 +74,14 @@ def check_stopping(tol: float, maxiter: int) -> None:
         raise ValueError(f"maxiter must be a positive integer, not {maxiter!r}")
 
 
-def warn_unconverged(solver: str, alpha: float, gap: float, target: float) -> None:
+def warn_unconverged(
+    solver: str, alpha: float, gap: float, target: float, measure: str = "duality gap"
+) -> None:
     """Warn in statsmodels' category, which is slow to import, with the gap."""
     from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
     warnings.warn(
-        f"{solver} did not converge at alpha = {alpha:.3g}: its duality gap is "
+        f"{solver} did not converge at alpha = {alpha:.3g}: its {measure} is "
         f"{gap:.2g}, above the target of {target:.2g}. Raise maxiter, tol or alpha.",
         ConvergenceWarning,
         stacklevel=4,

@@ -93,8 +93,8 @@ class Solver:
         perhaps from several threads. The options are ``tol`` and ``maxiter``, if the
         user gave them.
     capabilities : set of str
-        ``"unpenalised"`` if weights may be zero, as they are for covariates. A solver of
-        differences lists the targets that it supports: ``"precision"``, and
+        ``"unpenalised"`` if weights may be zero, as they are for covariates. A solver
+        of differences lists the targets that it supports: ``"precision"``, and
         ``"partial_correlation"`` if it gives both networks.
     penalty_for : callable, optional
         For a solver of differences: ``penalty_for(problem, change)`` is about the least

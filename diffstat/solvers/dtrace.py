@@ -59,7 +59,7 @@ def solve(
     for alpha in penalties:
         gap = path.minimise(alpha, tol, maxiter)
         if not gap <= tol:
-            _checks.warn_unconverged("The D-trace solver", alpha, gap, tol)
+            _checks.warn_unconverged("The D-trace solver", alpha, gap, tol, "KKT gap")
         entries = path.entries
         units = loss.scale[entries.rows] * loss.scale[entries.columns]
         yield Solution(entries.matrix(path.x * units), gap, gap <= tol)

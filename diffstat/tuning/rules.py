@@ -129,7 +129,7 @@ def _cross_validation(
     entropy: int,
     n_jobs: int | None,
 ) -> Callable[[list[float]], Array]:
-    """Held-out losses by fold. Each fold's preprocessing sees only its training rows."""
+    """Held-out losses by fold. Preprocessing sees only the training rows."""
     if not (isinstance(n_folds, numbers.Integral) and n_folds >= 2):
         raise ValueError(f"n_folds must be an integer of at least 2, not {n_folds!r}")
     if min(sample.sizes) < 4:
