@@ -45,3 +45,11 @@ def glmnet(X, y, alphas):
 def adelie(X, y, alphas):
     """Seconds, and a row of intercept and coefficients per penalty."""
     return _logistic(INSTALLED / "adelie/bin/python", "adelie_path.py", X, y, alphas)
+
+
+def gglasso(S, network_alpha, alpha, target, limit):
+    """Seconds to reach the target objective or to pass the limit, and both networks."""
+    program = INSTALLED / "gglasso/bin/python"
+    settings = [network_alpha, alpha, target, limit]
+    seconds, answer = _run(program, "gglasso_fused.py", S=S, settings=settings)
+    return seconds, answer.reshape(S.shape)

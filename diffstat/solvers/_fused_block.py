@@ -44,6 +44,15 @@ def _diagonals(pair: Array) -> Array:
     return pair * np.eye(pair.shape[1])
 
 
+def _symmetric(pair: Array) -> Array:
+    return (pair + pair.transpose(0, 2, 1)) / 2
+
+
+def independent(S: Array) -> Array:
+    """The two precision matrices with no edges."""
+    return np.eye(S.shape[1]) / S.diagonal(axis1=1, axis2=2)[:, None]
+
+
 def _shrunk(block: Block) -> Array:
     """Each S, moved towards its diagonal as far as the network penalty allows."""
     edges = block.S - _diagonals(block.S)
@@ -79,13 +88,8 @@ def _interior_point(block: Block) -> Array:
     )
 
 
-def _certify(block: Block, ascent: "fused.Ascent", T: Array) -> tuple[Array, float]:
-    """The symmetric estimate, and its duality gap: NaN if there is none yet."""
-    T = (T + T.transpose(0, 2, 1)) / 2
-    return T, _gap(block, ascent, T, ascent.dual_point(T))
-
-
 def _gap(block: Block, ascent: "fused.Ascent", T: Array, W: Array) -> float:
+    """The duality gap for a feasible W; NaN unless T and W are positive definite."""
     linear = block.share @ np.einsum("gij,gij->g", block.S, T) + ascent.penalty(T)
     gap = linear - block.log_determinant(T) - block.log_determinant(W) - T.shape[1]
     return float(np.maximum(gap, 0) + 2e-16 * np.linalg.norm(T))  # rounding
@@ -93,7 +97,7 @@ def _gap(block: Block, ascent: "fused.Ascent", T: Array, W: Array) -> float:
 
 def _salvage(block: Block, W: Array, T: Array, interior: Array) -> tuple[Array, float]:
     """A positive definite answer from an unfinished ascent, and its gap."""
-    T = (T + T.transpose(0, 2, 1)) / 2
+    T = _symmetric(T)
     diagonal = _diagonals(T)
     for shrinkage in 1 - 2.0 ** np.arange(-12, 1):
         if math.isfinite(block.log_determinant(T)):
@@ -105,43 +109,57 @@ def _salvage(block: Block, W: Array, T: Array, interior: Array) -> tuple[Array, 
     return T, float(np.nanmin([*gaps, math.inf]))
 
 
+def _ascend(
+    block: Block, W: Array, T: Array, tol: float, maxiter: int, care: float
+) -> tuple[Array, float] | None:
+    """Sweep until the gap is certified; return None if that does not happen.
+
+    Raises FloatingPointError if W strays.
+    """
+    size, ascent = len(block.own), block.ascent(W, T)
+    accuracy = float(np.minimum(block.own, 1).mean()) / 4
+    relaxation, optimism, last, best, best_sweep = 1.0, 1.0, math.inf, math.inf, 0
+    for sweeps in range(1, maxiter + 1):
+        checkpoint()
+        change, guess = ascent.sweep(max(care * accuracy, 1e-14), relaxation)
+        if not math.isfinite(guess):
+            raise FloatingPointError
+        accuracy = min(accuracy, math.sqrt(change))
+        rate, last = math.sqrt(guess / last) if last else 0, guess
+        if guess < best:
+            best, best_sweep = guess, sweeps
+        # A nearly singular W can drift at a steady pace, so only tiny moves are noise.
+        if sweeps - best_sweep >= 40 and change < 1e-26:
+            break
+        if (sweeps - best_sweep) % 10 == 9:
+            relaxation = 1
+        elif care == 1:
+            relaxation = _better_relaxation(max(relaxation, 1.15), rate)
+
+        # The error left is about the next sweep's change.
+        expected = guess * size * min(max(rate * rate, 0.02), 1)
+        if optimism * expected <= tol:
+            networks = _symmetric(T)
+            gap = _gap(block, ascent, networks, ascent.dual_point(networks))
+            if gap <= tol * size:
+                return networks, gap
+            optimism = float(np.fmin(gap / size, 30 * tol)) / (expected or 1)
+    return None
+
+
 def solve_block(
     block: Block, start: tuple[Array, Array] | None, tol: float, maxiter: int
 ) -> tuple[Array, Array, float]:
     """Return the precision matrices, the dual iterates and the duality gap."""
-    size, interior = len(block.own), _interior_point(block)
-    typical = float(np.minimum(block.own, 1).mean())
-    sweeps = 0
+    interior, answer = _interior_point(block), None
     for care in (1, 1e-2, 1e-5):
-        W, T = start or (interior.copy(), np.linalg.inv(_diagonals(block.S)))
-        start, ascent = None, block.ascent(W, T)
-        accuracy, relaxation, optimism = typical / 4, 1.0, 1.0
-        last, best, since_best = math.inf, math.inf, 0
-        while sweeps < maxiter and since_best < 60:
-            checkpoint()
-            sweeps += 1
-            change, guess = ascent.sweep(max(care * accuracy, 1e-14), relaxation)
-            if not math.isfinite(guess):
-                break
-            accuracy = min(accuracy, math.sqrt(change))
-            rate, last = math.sqrt(guess / last) if last else 0, guess
-            best, since_best = (guess, 0) if guess < best else (best, since_best + 1)
-            if since_best == 10:
-                relaxation, care = 1, care / 4
-            elif care == 1:
-                relaxation = _better_relaxation(max(relaxation, 1.15), rate)
-
-            # The error left is about the next sweep's change.
-            expected = guess * size * min(max(rate * rate, 0.02), 1)
-            if optimism * expected <= tol:
-                networks, gap = _certify(block, ascent, T)
-                if gap <= tol * size:
-                    return networks, W, gap
-                optimism = min(gap / size / (expected or 1), 100 * optimism)
-                optimism = optimism if math.isfinite(optimism) else tol / expected * 4
-        else:
+        W, T = start or (interior.copy(), independent(block.S))
+        try:
+            answer = _ascend(block, W, T, tol, maxiter, care)
             break
+        except FloatingPointError:
+            start = None
     else:
-        W, T = interior, np.linalg.inv(_diagonals(block.S))
-    networks, gap = _salvage(block, W, T, interior)
+        W, T = interior, independent(block.S)
+    networks, gap = answer or _salvage(block, W, T, interior)
     return networks, W, gap

@@ -9,7 +9,7 @@ import numpy as np
 from diffstat._ext import glasso_blocks
 from diffstat._typing import Array
 from diffstat.solvers import _checks
-from diffstat.solvers._fused_block import Block, solve_block
+from diffstat.solvers._fused_block import Block, independent, solve_block
 from diffstat.solvers.contract import DifferenceProblem, Solution
 from diffstat.solvers.glasso import _checked_problem
 
@@ -75,7 +75,7 @@ def solve(
         own = (problem.network_alpha + fusion) * scale
         np.fill_diagonal(own, 0)
         # A variable in no block is independent of all others, in both groups.
-        W, T = S * np.eye(p), np.eye(p) / S.diagonal(axis1=1, axis2=2)[:, None]
+        W, T = S * np.eye(p), independent(S)
         gap = 0.0
         edges = (linked | (strongest > own)).astype(float)
         for index in glasso_blocks.find_blocks(edges, 0, None):
