@@ -61,7 +61,7 @@ def compare(name, groups, network_alpha, alpha, limit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of real inputs")
-    parser.add_argument("--limit", type=float, default=20, help="gglasso's seconds")
+    parser.add_argument("--limit", type=float, default=10, help="gglasso's seconds")
     options = parser.parse_args()
     os.environ.update(OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     print(

@@ -16,7 +16,8 @@ definite however roughly t is found.
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, log, sqrt
-from libc.string cimport memset
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
 
 from active_set cimport ActiveSet, solve_lasso
 from interrupt cimport spend
@@ -151,7 +152,8 @@ cdef class Ascent:
         cdef const double* t1 = &self.T[1, j, 0]
         cdef const double* source
         cdef const double* image
-        cdef double share, inverse, worst = 0
+        cdef double share, inverse, worst
+        cdef int64_t bits, most = 0
         for i in range(p):
             atoms[2 * p + i] = shared_part(t0[i], t1[i])
         for g in range(2):
@@ -171,9 +173,11 @@ cdef class Ascent:
                     atoms[g * p + i], pulls[g * p + i], source[i]
                 )
             excess[g * p + j] = 0
+        # Read as integers, positive floats keep their order, and the loop vectorises.
         for i in range(3 * p):
-            if excess[i] > worst:
-                worst = excess[i]
+            memcpy(&bits, excess + i, 8)
+            most = max(most, bits)
+        memcpy(&worst, &most, 8)
         return worst
 
     cdef Py_ssize_t choose(self, double worst, double least) noexcept nogil:
@@ -213,8 +217,9 @@ cdef class Ascent:
         cdef int* places = &self.places[0]
         cdef const double* row
         cdef double[2] root, flattening
+        cdef Py_ssize_t[3] starts = [0, 0, 0]
         cdef double curvature, a, b, least = INFINITY
-        memset(H, 0, (n + 8) * n * sizeof(double))
+        memset(H, 0, (n + 9) * n * sizeof(double))
 
         # Each group adds a multiple of W, less a rank-one term for the change in d.
         # The atoms are scaled to give the sum a unit diagonal.
@@ -227,6 +232,8 @@ cdef class Ascent:
             kind = (members[k] >= p) + (members[k] >= 2 * p)
             i = members[k] - kind * p
             places[k], curvature = <int>i, 0
+            starts[1] += kind < 1
+            starts[2] += kind < 2
             for g in range(2):
                 if kind != 1 - g:
                     a, b = root[g], flattening[g] * self.image[g, i]
@@ -244,10 +251,13 @@ cdef class Ascent:
             for g in range(2):
                 a, b = loading[g * n + k], bend[g * n + k]
                 if a:
+                    # Members are in order of kind: skip those of the other group.
                     row = &self.W[g, places[k], 0]
-                    for i in range(size):
+                    for i in range(starts[g], starts[g + 1]):
                         scratch[i] = row[places[i]]
-                    for i in range(size):
+                    for i in range(starts[SHARED], size):
+                        scratch[i] = row[places[i]]
+                    for i in range(n):
                         H[k * n + i] += (
                             a * loading[g * n + i] * scratch[i] - b * bend[g * n + i]
                         )
