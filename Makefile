@@ -5,7 +5,8 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmark
 
 demo: .venv/built
-	$(BIN)/diffstat network --example wdbc
+	$(BIN)/diffstat network --example wdbc --report demo-report.html
+	@echo; echo "For the plots, open $(CURDIR)/demo-report.html"
 
 test: .venv/tested
 	$(BIN)/python -m pytest

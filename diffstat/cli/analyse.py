@@ -23,7 +23,7 @@ with no other role is a variable. The default is a test of every difference; --a
 
 \b
 Examples:
-  diffstat {name} --example wdbc
+  diffstat {name} --example wdbc --report report.html
   diffstat {name} study.csv --group arm --adjust age,site --out table.csv
   diffstat {name} controls.csv patients.csv --fdr 0.1
   diffstat {name} counts.tsv --samples sheet.csv --group type --levels wt,ko
@@ -87,8 +87,14 @@ _OPTIONS = [
         callback=table_path,
         help="Write the whole table to a .csv, .tsv or .json file.",
     ),
+    click.Option(
+        ["--report"], type=OUTPUT, help="Write a self-contained HTML page, with plots."
+    ),
 ]
 _NETWORK_OPTIONS = [
+    click.Option(
+        ["--graphml"], type=OUTPUT, help="Write the pairs that differ, for Cytoscape."
+    ),
     click.Option(
         ["--covariance"],
         metavar="N0,N1",
@@ -132,7 +138,8 @@ def _analyse(
     settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
     nobs = options.pop("covariance", None)
     fit = _choose_fit(options)
-    check_outputs([out], source.paths)
+    report, graphml = options.pop("report", None), options.pop("graphml", None)
+    check_outputs([out, report, graphml], source.paths)
     if nobs:
         model = source.covariance_model(nobs, **settings)
     else:
@@ -140,6 +147,10 @@ def _analyse(
     results = getattr(model, fit)(**options)
     if out:
         write_table(results.summary_frame().reset_index(), out)
+    if graphml:
+        results.to_graphml(graphml)
+    if report:
+        results.to_html(report)
     if style == "text":
         click.echo(results.summary().as_text())
         return

@@ -18,6 +18,7 @@ from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from statsmodels.iolib.summary import Summary
 
 MEASURES = ("error", "log_loss")
@@ -140,6 +141,24 @@ class Comparison:
         from diffstat.comparison.summary import summarise
 
         return summarise(self)
+
+    def plot_learning_curves(
+        self, ax: "Axes | None" = None, *, measure: str = "error"
+    ) -> "Axes":
+        """Each route's held-out loss against its training rows.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        measure : {"error", "log_loss"}
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.curves import learning_curves
+
+        return learning_curves(self, ax, measure)
 
 
 def _supports(fits: dict[str, RegularizedResults]) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """What the three models share: from a sample to results."""
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from diffstat.resampling import Seed, as_entropy, one_blas_thread
 from diffstat.results.results import (
     InferenceResults,
     RegularizedResults,
+    Results,
     StabilityResults,
 )
 from diffstat.sample import Sample
@@ -26,6 +28,15 @@ from diffstat.solvers._checks import as_floats, as_penalties, as_weights, check_
 from diffstat.solvers.registry import Method, get_solver
 from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably
+
+R = TypeVar("R", bound=Results)
+
+
+def _noted(results: R, rng: Seed, **settings: Any) -> R:
+    """Keep what a report must state for the fit to be repeated."""
+    results.seed = int(rng) if isinstance(rng, numbers.Integral) else None
+    results._settings = tuple((k, v) for k, v in settings.items() if v is not None)
+    return results
 
 
 class DiffModel(GroupData, ABC):
@@ -83,7 +94,7 @@ class DiffModel(GroupData, ABC):
         """
         shuffles = Shuffles(self.sample, fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
-            return InferenceResults(self, self._infer(shuffles), fdr)
+            return _noted(InferenceResults(self, self._infer(shuffles), fdr), rng)
 
     def fit_regularized(
         self,
@@ -157,7 +168,21 @@ class DiffModel(GroupData, ABC):
                 )
             solution, tuning = solve_at(estimator, tuning)
             estimate = estimator.estimate(solution, tuning.alpha)
-            return RegularizedResults(self, estimate, method.solver.name, tuning)
+            results = RegularizedResults(self, estimate, method.solver.name, tuning)
+        results._rebuild = partial(self._again, build, name, method.options, weights)
+        folds = {"n_folds": n_folds, "one_se": one_se} if tuning.rule == "cv" else {}
+        return _noted(results, rng, **limits, **folds, **getattr(build, "keywords", {}))
+
+    def _again(
+        self,
+        build: Callable[[Sample, Method, Array | None], Estimator],
+        name: str | None,
+        options: dict[str, Any],
+        weights: Array | None,
+    ) -> Estimator:
+        """A fit's estimator anew, as results need not hold its matrices or solver."""
+        solver = get_solver(name or self._default_method, self._kinds)
+        return build(self.sample, Method(solver, options), weights)
 
     def stability_selection(
         self,
@@ -199,7 +224,10 @@ class DiffModel(GroupData, ABC):
             alpha = stability.alpha / 2**0.5 or estimator.theory_alpha()
             solution, tuning = solve_at(estimator, Tuning("stability", alpha))
             estimate = estimator.estimate(solution, tuning.alpha)
-        return StabilityResults(self, estimate, solver.solver.name, tuning, stability)
+        name = solver.solver.name
+        results = StabilityResults(self, estimate, name, tuning, stability)
+        results._rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
+        return _noted(results, rng, expected_false=expected_false)
 
     def _ranking_estimator(
         self, sample: Sample, method: Method, weights: Array | None

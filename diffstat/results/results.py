@@ -1,6 +1,7 @@
 """What `fit` and `fit_regularized` return."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,7 +13,7 @@ from diffstat._typing import Array, Indices
 from diffstat.diagnostics.plug_in import assess
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import sample_rate
-from diffstat.estimators.base import Estimate
+from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.classifiers import QuadraticClassifier
 from diffstat.estimators.network import pair_of
 from diffstat.inference.calibration import TestResult
@@ -20,6 +21,7 @@ from diffstat.inference.record import Inference
 from diffstat.resampling import one_blas_thread
 from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout
+from diffstat.results.showing import Showing
 from diffstat.sample import Sample
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
@@ -39,7 +41,7 @@ class _Model(Protocol):
     ) -> Plan: ...
 
 
-class Results(ABC):
+class Results(Showing, ABC):
     """A fitted difference: the other group minus the reference.
 
     Attributes
@@ -51,8 +53,13 @@ class Results(ABC):
     penalty : float
         The ``alpha`` used; zero if there was none, one if it was given per term.
     converged : bool
+    seed : int or None
+        The ``rng`` of the fit, if that was a number.
     """
 
+    seed: int | None = None
+    _settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows
+    _rebuild: Callable[[], Estimator] | None = None  # to solve at other penalties
     _inference: Inference | None = None
 
     def __init__(self, model: _Model, estimate: Estimate, method: str) -> None:

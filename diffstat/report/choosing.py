@@ -1,0 +1,82 @@
+"""Which parameters to show when there are too many, and on what common scale."""
+
+import numbers
+
+import numpy as np
+
+from diffstat._typing import Array, Indices
+from diffstat.diagnostics.power import MeansPlan
+from diffstat.estimators.network import pair_of
+from diffstat.results.results import InferenceResults, Results, StabilityResults
+
+
+def require_network(results: Results, what: str) -> None:
+    if not results._layout.pairwise:
+        raise ValueError(f"only a network has {what}")
+
+
+def check_limit(name: str, most: int, least: int = 1) -> None:
+    if not (isinstance(most, numbers.Integral) and most >= least):
+        raise ValueError(f"{name} must be an integer of at least {least}, not {most!r}")
+
+
+def largest(sizes: Array, most: int) -> Indices:
+    """The places of the largest non-zero sizes, largest first, without a full sort."""
+    places = np.flatnonzero(sizes > 0)
+    if len(places) > most:
+        places = places[np.argpartition(-sizes[places], most)[:most]]
+    return places[np.argsort(-sizes[places], kind="stable")]
+
+
+def strongest(results: Results, most: int) -> Indices:
+    """The head of the support, in the summary's order."""
+    return results._strongest_first(results._selected)[:most]
+
+
+def leading(results: Results, most: int) -> Indices:
+    """The support, followed by what came nearest to it."""
+    evidence = np.zeros(results._layout.count)
+    if isinstance(results, InferenceResults):
+        evidence = 2 - results._calibration.pvalues
+    elif isinstance(results, StabilityResults):
+        evidence = results._stability.frequencies.copy()
+    evidence[results._selected] = 0
+    rest = results._strongest_first(largest(evidence, most))
+    return np.concatenate([strongest(results, most), rest])[:most]
+
+
+def _scale(results: Results) -> Array | None:
+    """What frees each variable of its units; None if it has none, or that is unknown."""
+    layout, sample = results._layout, results.model.sample
+    if results._estimate.scale is not None:
+        return results._estimate.scale
+    if layout.value_name == "precision entry":
+        diagonals = [np.diag(table) for table in results.networks.values()]
+        return np.mean(diagonals, axis=0) ** -0.5
+    if layout.pairwise or sample is None:
+        return None
+    if isinstance(results.diagnostics._plan, MeansPlan):
+        variances = [np.nanvar(sample.X[rows], 0) for rows in (~sample.y, sample.y)]
+        return np.average(variances, axis=0, weights=layout.sizes) ** -0.5
+    return sample.X.std(axis=0)
+
+
+def common_scale(results: Results, standardize: bool = True) -> tuple[Array, str]:
+    """Each parameter's factor to a scale that all share, and the name of that scale."""
+    layout, scale = results._layout, _scale(results) if standardize else None
+    if scale is None:
+        return np.ones(layout.count), layout.estimand
+    if layout.pairwise:
+        rows, columns = pair_of(np.arange(layout.count), len(scale))
+        scale = scale[rows] * scale[columns]
+    return scale, f"{layout.estimand.removesuffix(' per unit')}, standardised"
+
+
+def direction(results: Results) -> str:
+    reference, other = results._layout.levels
+    return f"{other} minus {reference}"
+
+
+def cut(shown: int, total: int) -> str:
+    """Own up, at the end of a title, to what a plot leaves out."""
+    return f" (strongest {shown:,} of {total:,})" if shown < total else ""

@@ -1,0 +1,66 @@
+"""What more rows would bring: power curves and learning curves."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from diffstat.report.canvas import COLOURS, GREY, MARKERS, axes, label, legend, say
+from diffstat.results.results import Results
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from diffstat.comparison.results import Comparison
+
+_STYLES = ("-", "--", "-.", ":")
+_MEASURES = {"error": "held-out error rate", "log_loss": "held-out log-loss"}
+
+
+def power(results: Results, ax: Axes | None, variable: "Hashable | None") -> Axes:
+    layout, plan = results._layout, results.diagnostics._plan
+    place, (first, second) = results.diagnostics._place(variable), layout.sizes
+    designs = [(k * first, k * second) for k in (1, 2, 4)]
+    least = [plan.detectable_difference(0.8, place, sizes=sizes) for sizes in designs]
+    ax, reach = axes(ax), max((size for size in least if size < np.inf), default=0)
+    if not reach:
+        return say(ax, "Even four times these rows give no difference 80% power")
+    effects, entries = np.linspace(0, min(1.5 * reach, plan.largest), 81)[1:-1], []
+    for sizes, colour, style in zip(designs, COLOURS, _STYLES, strict=False):
+        chances = [plan.power(effect, sizes, place) for effect in effects]
+        (line,) = ax.plot(effects, chances, style, color=colour, lw=2)
+        text = f"n = {sizes[0]:,} and {sizes[1]:,}"
+        entries.append((line, text + " (these data)" * (sizes == designs[0])))
+    ax.axhline(0.8, color=GREY, lw=0.8)
+    ax.set(xlim=(0, None), ylim=(0, 1.02))
+    name = layout.estimand
+    if not layout.pairwise:
+        name += f", for {layout.variables[plan.typical if place is None else place]}"
+    title = f"Power of the tests at a false discovery rate of {plan.fdr:g}"
+    label(ax, title, f"true {name}", "chance of finding it")
+    legend(ax, entries, columns=3)
+    return ax
+
+
+def learning_curves(comparison: "Comparison", ax: Axes | None, measure: str) -> Axes:
+    if measure not in _MEASURES:
+        raise ValueError(f"measure must be 'error' or 'log_loss', not {measure!r}")
+    ax, table, entries = axes(ax), comparison.learning_curve, []
+    looks = cycle(zip(COLOURS, MARKERS, strict=True))
+    baselines = cycle(_STYLES[1:])
+    for route, rows in table[table["measure"] == measure].groupby("route", sort=False):
+        nobs, loss = rows["nobs"], rows["estimate"]
+        if route in comparison.fits:
+            colour, marker = next(looks)
+            (line,) = ax.plot(nobs, loss, marker=marker, color=colour)
+            lower, upper = rows["ci_lower"], rows["ci_upper"]
+            ax.fill_between(nobs, lower, upper, color=colour, alpha=0.15, lw=0)
+        else:
+            (line,) = ax.plot(nobs, loss, marker=".", ls=next(baselines), color=GREY)
+        entries.append((line, str(route)))
+    ax.set_ylim(bottom=0)
+    title = "Learning curves, with 95% intervals"
+    label(ax, title, "training rows", _MEASURES[measure])
+    legend(ax, entries, columns=3)
+    return ax

@@ -1,0 +1,58 @@
+"""The difference network for networkx, and as GraphML for Cytoscape."""
+
+import math
+import os
+import re
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from diffstat._files import replacing
+from diffstat.report.choosing import direction, require_network
+from diffstat.results.results import InferenceResults, Results
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def to_networkx(results: Results) -> "nx.Graph[Any]":
+    require_network(results, "a graph to export")
+    layout, places = results._layout, results._selected
+    graph = nx.Graph(estimate=layout.estimand, difference=direction(results))
+    graph.add_nodes_from(layout.variables)
+    if isinstance(results, InferenceResults):
+        tests = results.node_test().to_dict("records")
+        nx.set_node_attributes(graph, dict(zip(layout.variables, tests, strict=True)))
+    rows = pd.DataFrame(results._table(places)).to_dict("records")
+    for (a, b), row in zip(layout.labels(places), rows, strict=True):
+        graph.add_edges_from([(a, b, row)])
+    return graph
+
+
+def _text(name: object) -> str:
+    return _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", str(name))
+
+
+def _writable(data: dict[str, Any]) -> dict[str, Any]:
+    """Leave out infinite limits, which Cytoscape and Python spell differently."""
+    return {
+        _text(key): _text(value) if isinstance(value, str) else value
+        for key, value in data.items()
+        if isinstance(value, str) or math.isfinite(value)
+    }
+
+
+def to_graphml(results: Results, path: str | os.PathLike[str]) -> None:
+    source = to_networkx(results)
+    graph = nx.Graph(**_writable(source.graph))
+    graph.add_nodes_from(
+        (_text(node), {"name": _text(node), **_writable(data)})
+        for node, data in source.nodes(data=True)
+    )
+    if len(graph) < len(source):
+        raise ValueError("two variables have the same name once written as text")
+    graph.add_edges_from(
+        (_text(a), _text(b), _writable(data)) for a, b, data in source.edges(data=True)
+    )
+    with replacing(path) as file:
+        nx.write_graphml_xml(graph, file)

@@ -1,0 +1,156 @@
+"""Networks, drawn on a circle so that no label can cover another."""
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from diffstat._typing import Array, Indices
+from diffstat.estimators.network import pair_of
+from diffstat.report import choosing
+from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
+from diffstat.results.results import Results
+from diffstat.results.summary import finding
+
+_FEW = 15  # with no more variables than this, those with no edge are drawn too
+_WIDEST = 4.0
+_SIGNS = {True: (RED, "solid"), False: (BLUE, "dashed")}
+
+
+class _Circle:
+    """The ends of some pairs, placed so that linked variables are near each other."""
+
+    def __init__(self, results: Results, places: Indices) -> None:
+        variables = results._layout.variables
+        ends = np.column_stack(pair_of(places, len(variables))).tolist()
+        graph = nx.Graph(ends)
+        graph.add_nodes_from(range(len(variables) * (len(variables) <= _FEW)))
+        order = list(nx.dfs_preorder_nodes(graph))
+        self.names = [plain(variables[node], 24) for node in order]
+        self.angles = 2 * np.pi * np.arange(len(order)) / len(order)
+        self.points = np.column_stack([np.cos(self.angles), np.sin(self.angles)])
+        self.ends = self.points[[[order.index(node) for node in e] for e in ends]]
+        self.font = float(np.clip(500 / len(order), 5, 9))
+
+    def frame(self, ax: Axes, panels: int) -> float:
+        """Make room for the labels; return half a panel's width, in radii."""
+        box = ax.get_window_extent()
+        half = 36 * min(box.width / panels, box.height) / ax.figure.dpi
+        margin = 8 + 0.5 * self.font * max(map(len, self.names))
+        reach = 1 / max(1 - margin / half, 0.35)
+        ax.set(xlim=(-reach, (2 * panels - 1) * reach), ylim=(-reach, reach))
+        ax.set_aspect("equal")
+        ax.set_axis_off()
+        return reach
+
+    def draw(self, ax: Axes, sizes: Array, opacity: Array, shift: float = 0) -> None:
+        """Draw the nodes, and an edge for each signed size, which is at most one."""
+        t, centre = np.linspace(0, 1, 25)[:, None], np.array([shift, 0])
+        drawn = np.flatnonzero(sizes)[::-1]  # the strongest go on top
+        # Chords bend inwards, or those between neighbours would hide along the rim.
+        curves = [
+            centre + (1 - t) ** 2 * a + t * (1 - t) * 0.45 * (a + b) + t**2 * b
+            for a, b in self.ends[drawn]
+        ]
+        if curves:
+            colours, styles = zip(*(_SIGNS[s > 0] for s in sizes[drawn]), strict=True)
+            edges = LineCollection(
+                curves, colors=list(zip(colours, opacity[drawn], strict=True)),
+                linestyles=list(styles), linewidths=0.3 + _WIDEST * abs(sizes[drawn]),
+            )  # fmt: skip
+            ax.add_collection(edges, autolim=False)
+        ax.scatter(*(self.points + centre).T, s=3 * self.font, c="0.2", zorder=3)
+        for name, point, angle in zip(
+            self.names, self.points, np.degrees(self.angles), strict=True
+        ):
+            left = point[0] < 0
+            ax.annotate(
+                name, point + centre, 6 * point, textcoords="offset points",
+                rotation=angle + 180 * left, rotation_mode="anchor", va="center",
+                ha="right" if left else "left", fontsize=self.font,
+            )  # fmt: skip
+
+
+def _key(ax: Axes, positive: str, negative: str, *more: tuple[Line2D, str]) -> None:
+    lines = [Line2D([], [], color=c, linestyle=s, lw=2) for c, s in _SIGNS.values()]
+    entries = [*zip(lines, (positive, negative), strict=True), *more]
+    legend(ax, entries, drop=0, columns=len(entries))
+
+
+def _widest(size: float) -> tuple[Line2D, str]:
+    return Line2D([], [], color="0.3", lw=_WIDEST), f"size {size:.2g}"
+
+
+def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
+    choosing.require_network(results, "edges to draw")
+    choosing.check_limit("max_edges", max_edges)
+    ax, places = axes(ax, "network"), choosing.strongest(results, max_edges)
+    if not len(places):
+        return say(ax, finding(results))
+    factors, name = choosing.common_scale(results)
+    sizes = results._estimate.params[places] * factors[places]
+    circle, top = _Circle(results, places), abs(sizes).max()
+    circle.frame(ax, 1)
+    circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
+    label(ax, name.capitalize() + choosing.cut(len(places), len(results._selected)))
+    reference, other = results._layout.levels
+    _key(ax, f"higher in {other}", f"higher in {reference}", _widest(top))
+    return ax
+
+
+def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
+    choosing.require_network(results, "edges to draw")
+    choosing.check_limit("max_edges", max_edges)
+    ax, layout, estimate = axes(ax, "networks"), results._layout, results._estimate
+    values, name = estimate.values, estimate.value_name or layout.value_name
+    if name == "precision entry":
+        values = values * choosing.common_scale(results)[0]
+        name = f"standardised {name}"
+    # Up to half of the room goes to pairs that differ, however weak they are.
+    changed = choosing.strongest(results, (max_edges + 1) // 2)
+    rest = choosing.largest(abs(values).max(axis=0), max_edges)
+    places = np.concatenate([changed, rest[~np.isin(rest, changed)]])[:max_edges]
+    if not len(places):
+        return say(ax, "Neither group's network has an edge")
+    circle, top = _Circle(results, places), abs(values[:, places]).max()
+    reach, differs = circle.frame(ax, 2), np.isin(places, results._selected)
+    for g, level in enumerate(layout.levels):
+        shift = 2 * reach * g
+        circle.draw(ax, values[g, places] / (top or 1), 0.3 + 0.7 * differs, shift)
+        ax.text(shift, reach, plain(level, 40), ha="center", va="bottom", weight="bold")
+    shown = f"{len(places):,} of {layout.count:,} pairs"
+    ax.set_title(f"Each group's {name} ({shown})", fontsize=11, pad=20)
+    pale = Line2D([], [], color=RED, alpha=0.3, lw=2), "pale: not found to differ"
+    _key(ax, "positive", "negative", pale, _widest(top))
+    return ax
+
+
+def heatmap(results: Results, ax: Axes | None, max_variables: int) -> Axes:
+    choosing.require_network(results, "a matrix to draw")
+    choosing.check_limit("max_variables", max_variables, 2)
+    ax, variables = axes(ax, "heatmap"), results._layout.variables
+    p, kept = len(variables), np.arange(len(variables))
+    if p > max_variables:
+        ends = np.column_stack(pair_of(choosing.leading(results, max_variables**2), p))
+        kept = np.sort(list(dict.fromkeys(ends.ravel()))[:max_variables])
+    if not len(kept):
+        return say(ax, finding(results))
+    i, j = np.triu_indices(len(kept), 1)
+    places = kept[i] * (2 * p - 1 - kept[i]) // 2 + kept[j] - kept[i] - 1
+    factors, name = choosing.common_scale(results)
+    matrix = np.zeros((len(kept), len(kept)))
+    matrix[i, j] = matrix[j, i] = results._estimate.params[places] * factors[places]
+    top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
+    image = ax.imshow(matrix, cmap="RdBu_r", vmin=-top, vmax=top)
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)))
+    bar.set_label(name, fontsize=9)
+    found = np.isin(places, results._selected)
+    x, y = np.append(i[found], j[found]), np.append(j[found], i[found])
+    ax.scatter(x, y, s=2 * font, c="black", edgecolors="white", linewidths=0.5)
+    names = [plain(variables[k], 24) for k in kept]
+    ax.set_xticks(range(len(kept)), names, rotation=90, fontsize=font)
+    ax.set_yticks(range(len(kept)), names, fontsize=font)
+    some = f" ({len(kept)} of {p:,} variables)" * (len(kept) < p)
+    label(ax, f"{choosing.direction(results)}; dots mark the support{some}")
+    return ax

@@ -1,0 +1,104 @@
+"""The report: one HTML page that needs no other file."""
+
+import base64
+import io
+import json
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from diffstat.report import choosing, methods
+from diffstat.report.canvas import SIZES, USUAL_SIZE
+from diffstat.results import summary
+from diffstat.results.results import InferenceResults, RegularizedResults, Results
+
+_CAPTIONS = {
+    "network": "The pairs that differ. A wider line is a larger difference.",
+    "networks": "The same pairs in each group: the strongest of those that differ, and "
+    "the strongest of the rest.",
+    "heatmap": "The estimated difference for each pair of variables.",
+    "estimates": "The strongest results, from the top. Intervals are for one estimate "
+    "at a time, so one may leave out zero and still not be in the support.",
+    "volcano": "The size of each estimate against the evidence for it.",
+    "path": "The estimates as the penalty falls, and the criterion that chose it.",
+    "power": "What these data, and larger studies like them, could detect.",
+}
+
+
+def _kinds(results: Results) -> list[str]:
+    """The plots that have something to show."""
+    found, pairwise = bool(len(results._selected)), results._layout.pairwise
+    tested = isinstance(results, InferenceResults)
+    wanted = {
+        "network": pairwise and found,
+        "networks": pairwise,
+        "heatmap": pairwise and (found or tested),
+        "estimates": found or tested,
+        "volcano": tested,
+        # A path costs many fits, which only a search for the penalty has paid already.
+        "path": isinstance(results, RegularizedResults)
+        and results.tuning.criterion is not None,
+        "power": True,
+    }
+    return [kind for kind, shown in wanted.items() if shown]
+
+
+def _picture(results: Results, kind: str) -> str:
+    """A plot as SVG in base 64."""
+    figure, out = (
+        Figure(SIZES.get(kind, USUAL_SIZE), layout="constrained"),
+        io.BytesIO(),
+    )
+    # Text is left to the browser, whose fonts have the scripts that matplotlib's lack.
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": kind}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        getattr(results, f"plot_{kind}")(figure.add_subplot())
+        figure.savefig(
+            out, format="svg", dpi=150, bbox_inches="tight", metadata={"Date": None}
+        )
+    return base64.b64encode(out.getvalue()).decode()
+
+
+def _table(results: Results, max_rows: int) -> dict[str, Any]:
+    layout, places = results._layout, choosing.leading(results, max_rows)
+    columns = results._table(places)
+    # Each cell sorts by its exact value, spelt as JavaScript reads it.
+    cells = [
+        [(summary.number(value), json.dumps(value)) for value in row]
+        for row in np.column_stack(list(columns.values())).tolist()
+    ]
+    found = np.isin(places, results._selected)
+    return {
+        "headings": [layout.unit, *(name.replace("_", " ", 1) for name in columns)],
+        "rows": list(zip(layout.names(places), cells, found, strict=True)),
+        "total": layout.count,
+        "unit": layout.unit,
+    }
+
+
+def render(results: Results, max_rows: int) -> str:
+    choosing.check_limit("max_rows", max_rows)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("diffstat.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    diagnostics = results.diagnostics
+    return templates.get_template("page.html").render(
+        title=results._layout.title,
+        verdict=summary.finding(results),
+        converged=results.converged,
+        remarks=[summary.sensitivity(diagnostics), *summary.notes(results)],
+        facts=summary.header(results),
+        plots=[(_picture(results, k), _CAPTIONS[k]) for k in _kinds(results)],
+        table=_table(results, max_rows),
+        quantities=summary.quantities(diagnostics),
+        theory=diagnostics.theory.verdict,
+        methods=methods.paragraph(results),
+    )

@@ -1,0 +1,92 @@
+"""The penalty path, with the criterion that chose a point on it."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from scipy import sparse
+
+from diffstat._typing import Array
+from diffstat.report import choosing
+from diffstat.report.canvas import COLOURS, axes, label, legend
+from diffstat.resampling import one_blas_thread
+from diffstat.results.results import RegularizedResults, Results
+from diffstat.tuning.rules import Tuning, while_bounded
+
+_STEPS, _LINES = 20, 150
+_CRITERIA = {"cv": "cross-validated loss", "ebic": "extended BIC"}
+
+
+def _solve(results: RegularizedResults) -> tuple[Array, sparse.csr_array]:
+    """Descending penalties, the chosen one among them, and the estimates at each."""
+    assert results._rebuild is not None
+    tuning = results.tuning
+    with one_blas_thread():
+        estimator = results._rebuild()
+        if tuning.alphas is None:
+            ends = max(estimator.largest_alpha(), tuning.alpha), tuning.alpha / 1.5
+        else:
+            ends = tuning.alphas[0], tuning.alphas[-1]
+        alphas = np.unique([*np.geomspace(*ends, _STEPS), tuning.alpha])[::-1]
+        solutions = while_bounded(estimator, alphas.tolist())
+        rows = [
+            sparse.csr_array(estimator.estimate(solution, alpha).params[None])
+            for alpha, solution in zip(alphas, solutions, strict=False)
+        ]
+    return alphas[: len(rows)], sparse.vstack(rows, "csr")
+
+
+def _draw_estimates(results: RegularizedResults, ax: Axes) -> list[tuple[Artist, str]]:
+    (alphas, params), (factors, name) = _solve(results), choosing.common_scale(results)
+    sizes = abs(params).sum(axis=0) * factors
+    best, rest = choosing.strongest(results, 5), choosing.largest(sizes, _LINES)
+    if len(rest):
+        ax.plot(alphas, params[:, rest].toarray() * factors[rest], c="0.8", lw=0.7)
+    entries: list[tuple[Artist, str]] = []
+    for k, text, colour in zip(
+        best, results._layout.names(best), COLOURS, strict=False
+    ):
+        (line,) = ax.plot(alphas, params[:, [k]].toarray() * factors[k], c=colour, lw=2)
+        entries.append((line, text))
+    title = "Penalty path" + choosing.cut(len(rest), int(np.count_nonzero(sizes)))
+    label(ax, title, "penalty (alpha)", name)
+    return entries
+
+
+def _draw_criterion(tuning: Tuning, ax: Axes) -> list[tuple[Artist, str]]:
+    assert tuning.alphas is not None
+    assert tuning.criterion is not None
+    alphas, mean, name = tuning.alphas, tuning.criterion, _CRITERIA[tuning.rule]
+    (line,) = ax.plot(alphas, mean, "k.--", lw=1, ms=4)
+    ax.set_ylabel(name, fontsize=9)
+    if (error := tuning.standard_error) is not None:
+        ax.fill_between(alphas, mean - error, mean + error, color="k", alpha=0.08, lw=0)
+        name += " ± 1 standard error"
+    return [(line, name)]
+
+
+def path(results: Results, ax: Axes | None) -> Axes:
+    if not (isinstance(results, RegularizedResults) and results.tuning.alpha):
+        raise ValueError("only a penalised fit has a path; use fit_regularized()")
+    tuning = results.tuning
+    solvable = results._rebuild is not None and results.model.sample is not None
+    if not solvable and tuning.criterion is None:
+        raise ValueError(
+            "the path is solved from the rows, which saved results do not hold; "
+            "fit the model again to draw it"
+        )
+    ax, entries = axes(ax), []
+    if solvable:
+        entries += _draw_estimates(results, ax)
+    else:
+        title = "The criterion alone: the path needs the rows, which are not saved"
+        label(ax, title, "penalty (alpha)")
+    if tuning.criterion is not None:
+        entries += _draw_criterion(tuning, ax.twinx() if solvable else ax)
+    chosen = ax.axvline(tuning.alpha, color="black", ls=":")
+    ax.set_xscale("log")
+    ax.xaxis.set_inverted(True)
+    ax.xaxis.set_major_formatter("{x:g}")
+    low, high = sorted(ax.get_xlim())
+    ax.xaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+    legend(ax, [*entries, (chosen, f"the penalty used, {tuning.alpha:.3g}")])
+    return ax

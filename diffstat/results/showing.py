@@ -1,0 +1,201 @@
+"""The methods by which results reach `diffstat.report`, which loads only when called."""
+
+import os
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+from diffstat._files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from networkx import Graph
+
+
+class Showing:
+    """Plots and exports. A plot draws on ``ax``, or a new figure, and returns it."""
+
+    def plot_network(
+        self: Any, ax: "Axes | None" = None, *, max_edges: int = 40
+    ) -> "Axes":
+        """For networks: the pairs that differ.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        max_edges : int
+            How much of the support to draw, strongest first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.networks import network
+
+        return network(self, ax, max_edges)
+
+    def plot_networks(
+        self: Any, ax: "Axes | None" = None, *, max_edges: int = 40
+    ) -> "Axes":
+        """For networks: each group's own, side by side on one layout.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        max_edges : int
+            Pairs to draw: up to half from the support, then the strongest of the rest.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.networks import networks
+
+        return networks(self, ax, max_edges)
+
+    def plot_heatmap(
+        self: Any, ax: "Axes | None" = None, *, max_variables: int = 40
+    ) -> "Axes":
+        """For networks: the matrix of estimates, with the support marked.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        max_variables : int
+            If there are more, those in the strongest pairs are kept.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.networks import heatmap
+
+        return heatmap(self, ax, max_variables)
+
+    def plot_estimates(
+        self: Any,
+        ax: "Axes | None" = None,
+        *,
+        max_rows: int = 20,
+        standardize: bool = True,
+    ) -> "Axes":
+        """The strongest estimates; after `fit`, with 95% intervals.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        max_rows : int
+        standardize : bool
+            Whether to free the estimates of their variables' units, so that they can
+            share an axis. The axis says if that was done.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.estimates import estimates
+
+        return estimates(self, ax, max_rows, standardize)
+
+    def plot_volcano(
+        self: Any, ax: "Axes | None" = None, *, standardize: bool = True
+    ) -> "Axes":
+        """After `fit`: every estimate against its p-value.
+
+        Parameters
+        ----------
+        ax, standardize
+            As for `plot_estimates`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.estimates import volcano
+
+        return volcano(self, ax, standardize)
+
+    def plot_path(self: Any, ax: "Axes | None" = None) -> "Axes":
+        """For a penalised fit: the estimates along the penalties, and any CV curve.
+
+        The path is solved now. Results loaded from a file have no rows to solve it
+        from, so show only the criterion of ``"cv"`` or ``"ebic"``.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.path import path
+
+        return path(self, ax)
+
+    def plot_power(
+        self: Any, ax: "Axes | None" = None, *, variable: Hashable | None = None
+    ) -> "Axes":
+        """Power by true difference: at these group sizes, twice and four times them.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        variable : label, optional
+            Whose units the difference is in; by default the one of median spread.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.curves import power
+
+        return power(self, ax, variable)
+
+    def to_html(
+        self: Any, path: str | os.PathLike[str] | None = None, *, max_rows: int = 1000
+    ) -> str | None:
+        """A self-contained report: verdict, plots, table, diagnostics and methods.
+
+        Parameters
+        ----------
+        path : path-like, optional
+            Where to write it. An existing file is replaced once the new one is whole.
+        max_rows : int
+            The most rows in the table, strongest first.
+
+        Returns
+        -------
+        str or None
+            The page, if there is no ``path``.
+        """
+        from diffstat.report.page import render
+
+        if path is None:
+            return render(self, max_rows)
+        with replacing(path) as file:
+            file.write(render(self, max_rows).encode())
+        return None
+
+    def to_networkx(self: Any) -> "Graph[Any]":
+        """For networks: a node for each variable, and an edge for each pair that differs.
+
+        Returns
+        -------
+        networkx.Graph
+            Edges carry the numbers of `summary_frame`; after `fit`, nodes carry those
+            of `node_test`.
+        """
+        from diffstat.report.graph import to_networkx
+
+        return to_networkx(self)
+
+    def to_graphml(self: Any, path: str | os.PathLike[str]) -> None:
+        """For networks: write `to_networkx` as GraphML, for Cytoscape.
+
+        Parameters
+        ----------
+        path : path-like
+        """
+        from diffstat.report.graph import to_graphml
+
+        to_graphml(self, path)
