@@ -340,3 +340,64 @@ def test_labelled_rows_are_aligned_and_subsets_apply():
     model = dsf.diffmeans("group ~ .", data, subset=data.index >= 10, drop_cols=["x2"])
     assert model.layout.sizes == (70, 70)
     assert "x2" not in model.exog_names
+
+
+def test_a_skewed_covariate_leaves_no_edge():
+    def make(rng):
+        y = np.arange(2000) < 1000
+        age = 18 + rng.gamma(2, np.where(y, 10, 4))
+        X = rng.standard_normal((2000, 5)) + np.outer(age, [0.15, 0.15, 0, 0, 0])
+        return ds.DiffNetwork(y, X, covariates=age)
+
+    assert alarm_rate(make) <= 0.17
+
+
+def test_totals_and_copies_do_not_upset_a_network():
+    def with_total(rng):
+        X = rng.standard_normal((600, 4))
+        return ds.DiffNetwork(np.arange(600) % 2, np.c_[X, X[:, :3].sum(axis=1)])
+
+    assert alarm_rate(with_total, 60) <= 0.12
+    y, X = split(table((300, 300), 4))
+    results = ds.DiffNetwork(y, X.assign(copy=np.exp(X.x4))).fit()
+    assert {("x3", "x4"), ("x3", "copy")} <= set(results.support)
+    assert results.params["x3", "x4"] < -0.1  # the copies share the change
+
+
+def test_text_codes_are_categorical_covariates():
+    rng, y = np.random.default_rng(0), np.arange(300) < 150
+    site = np.where(
+        rng.random(300) < 0.15 + 0.6 * y, "02", rng.choice(["01", "03"], 300)
+    )
+    data = pd.DataFrame(
+        {"y": y, "site": site, "x": rng.standard_normal(300) + 2 * (site == "02")}
+    )
+    expected = dsf.diffmeans("y ~ x | C(site)", data).fit()
+    for model in (
+        dsf.diffmeans("y ~ x | site", data),
+        ds.DiffMeans(y, data[["x"]], covariates=site),
+    ):
+        assert model.fit().params["x"] == pytest.approx(expected.params["x"])
+
+
+def test_default_penalties_follow_unequal_spreads_and_pairs():
+    rng, y = np.random.default_rng(0), np.arange(220) < 20
+    noise = (rng.standard_normal((220, 50)) * (1 + y[:, None]) for _ in range(60))
+    assert (
+        np.mean([len(ds.DiffMeans(y, X).fit_regularized().support) > 0 for X in noise])
+        <= 0.12
+    )
+    for model in (ds.DiffMeans, ds.DiffLogit):
+        paired = model.from_formula("time ~ .", repeated_measures(), pairs="id")
+        assert paired.fit_regularized().summary().tables[1].data[1][0] == "a"
+
+
+def test_missing_values_that_confound_one_variable():
+    site, X = (
+        np.repeat([0, 1, 0, 1], [20, 10, 10, 20]),
+        chain(np.random.default_rng(0), 60, 3),
+    )
+    X[20:40, 0] = X[:3, 1] = np.nan
+    results = ds.DiffMeans(np.arange(60) < 30, X, covariates=site, missing="drop").fit()
+    assert "confounded with a covariate): x1" in words(results)
+    assert "x2 (3)" in words(results)

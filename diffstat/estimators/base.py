@@ -1,12 +1,13 @@
 """What every sparse estimator offers to the penalty rules and to the models."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtr
 
 from diffstat._typing import Array
 from diffstat.estimators.classifiers import Classifier
@@ -88,6 +89,24 @@ class Estimator(ABC):
 def noise_ceiling(count: float) -> float:
     """What the largest of ``count`` absolute normal scores passes once in twenty."""
     return float(-ndtri(0.025 / count))
+
+
+def noise_level(errors: Array, freedom: float = math.inf) -> float:
+    """The same for t scores with these standard errors."""
+    largest = float(errors.max(initial=0))
+    if not largest:
+        return 1.0
+    counts = np.bincount(np.ceil(errors / largest * 200).astype(int), minlength=201)[1:]
+    spreads, low, high = (
+        largest * np.arange(1, 201) / 200,
+        1e-3 * largest,
+        1e6 * largest,
+    )
+    for _ in range(25):
+        level = math.sqrt(low * high)
+        often = counts @ stdtr(freedom, -level / spreads) > 0.025
+        low, high = (level, high) if often else (low, level)
+    return high
 
 
 def largest_ratio(values: Array, weights: Array | None) -> float:

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, ndtr
+from scipy.special import expit
 
 from diffstat._typing import Array
-from diffstat.estimators.base import Estimate, Estimator, largest_ratio
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import Classifier, DifferenceClassifier, quadratic
 from diffstat.estimators.network import Networks, Target, upper
 from diffstat.estimators.scores import correlation
@@ -64,12 +64,8 @@ class DirectDifference(Estimator):
         variance = np.append(
             upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
         )
-        errors = np.sqrt(np.maximum(variance, 1e-12) * sum(1 / n for n in sizes))
-        counts, edges = np.histogram(errors, 200, (0, errors.max()))
-        level = brentq(
-            lambda t: counts @ ndtr(-t / edges[1:]) - 0.025, 0, 10 * edges[-1]
-        )
-        return self._alpha_for(level)
+        variance = np.maximum(variance, 0) * sum(1 / n for n in sizes)
+        return self._alpha_for(noise_level(np.sqrt(variance)))
 
     def largest_alpha(self) -> float:
         first, second = self.problem.S

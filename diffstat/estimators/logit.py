@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from diffstat._typing import Array
-from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
-from diffstat.sample import Sample, nonzero, squares
+from diffstat.sample import Sample, basis, nonzero, residuals, squares
 from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.contract import LogisticProblem, Solution
 from diffstat.solvers.registry import Method
@@ -43,8 +43,17 @@ class LogisticLasso(Estimator):
         )
 
     def theory_alpha(self) -> float:
-        y = self.sample.y
-        return noise_ceiling(self.candidates) * math.sqrt(y.var() / len(y))
+        sample, y = self.sample, self.sample.y
+        left = np.ones(self.candidates)
+        if sample.pairs is not None or sample.Z.size:
+            # What subjects or covariates explain adds no noise to the gradient.
+            X, Z, _ = sample.unrelated_rows()
+            unexplained = squares(residuals(X, basis(Z, sample.pairs is None)))
+            left = (
+                np.sqrt(unexplained / len(y) / (1 + (sample.pairs is not None)))
+                / self.scale
+            )
+        return noise_level(left * math.sqrt(y.var() / len(y)))
 
     def largest_alpha(self) -> float:
         y = self.sample.y

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from diffstat._typing import Array
-from diffstat.estimators.base import Estimate, Estimator, largest_ratio
+from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import NaiveClassifier
 from diffstat.sample import Sample, missing_patterns, nonzero, squares
 from diffstat.solvers.contract import MeansProblem, Solution
@@ -76,10 +76,22 @@ class ThresholdedMeans(Estimator):
         self.problem = MeansProblem(standardised, weights)
 
     def theory_alpha(self) -> float:
-        n = len(self.sample.y)
-        freedom = max(n - 2 - self.sample.Z.shape[1], 1)
-        ceiling = -stdtrit(freedom, 0.025 / self.candidates) * math.sqrt(n / freedom)
-        return float(ceiling * nonzero(self.shift.error).min())
+        sample, weights = self.sample, self.problem.weights
+        rows = self.shift.standardise(sample)
+        parts = [rows[~sample.y], rows[sample.y]]
+        if sample.pairs is not None:
+            parts = [replace(sample, X=rows).unrelated_rows()[0]]
+        # Welch's errors, or the pairs', in units of the pooled spread.
+        variance, balanced = np.zeros((2, self.candidates))
+        for part in parts:
+            count = np.maximum((~np.isnan(part)).sum(axis=0), 2)
+            centred = np.nan_to_num(part - np.nansum(part, axis=0) / count)
+            variance += squares(centred) / (count - 1) / count
+            balanced += (2 / len(parts)) / count
+        # The design's own error adds what the covariates cost.
+        errors = np.sqrt(variance / balanced) * self.shift.error
+        freedom = max(sum(map(len, parts)) - len(parts) - sample.Z.shape[1], 1)
+        return noise_level(errors / nonzero(weights), freedom)
 
     def largest_alpha(self) -> float:
         return largest_ratio(self.problem.difference, self.problem.weights)

@@ -47,9 +47,10 @@ class Networks:
         self.sample, self.target = sample, target
         self.members = (~sample.y, sample.y)
         self.rows: Array = np.empty(sample.X.shape)
+        self.covariates = _with_curves(sample) if target.ranks else sample.Z
         spread, series, loadings = [], [], []
         for member in self.members:
-            X, directions = sample.X[member], basis(sample.Z[member])
+            X, directions = sample.X[member], basis(self.covariates[member])
             X = normal_scores(X) if target.ranks else X - X[0]
             self.rows[member] = left = residuals(X, directions)
             spread.append(squares(left) / len(X))
@@ -131,6 +132,23 @@ class Networks:
         values: Array = precision * scale
         values *= scale[:, None] if self.target.precision else -scale[:, None]
         return values
+
+
+def _with_curves(sample: Sample) -> Array:
+    """The covariates and, where rows allow, curves of the continuous ones.
+
+    Normal scores bend the line between a variable and a skewed covariate, and a bend
+    that two variables share would pass for an edge.
+    """
+    continuous = sample.Z[:, [len(np.unique(column)) > 7 for column in sample.Z.T]]
+    if not continuous.size or min(sample.sizes) < 10 * (
+        sample.Z.shape[1] + 3 * continuous.shape[1]
+    ):
+        return sample.Z
+    scores = np.empty(continuous.shape)
+    for member in (~sample.y, sample.y):
+        scores[member] = normal_scores(continuous[member])
+    return np.hstack([sample.Z, scores, scores**2, scores**3])
 
 
 def upper(matrix: NDArray[Any]) -> NDArray[Any]:

@@ -12,8 +12,9 @@ import pandas as pd
 
 from ._formulaic import Part, Side, parse
 from ._table import Table
+from .recipe import Recipe, recipes
 
-__all__ = ["Design", "Encoder", "build_design"]
+__all__ = ["Design", "Encoder", "build_design", "check_formula", "codes_as_categories"]
 
 
 class Encoder:
@@ -23,9 +24,19 @@ class Encoder:
     from :attr:`Design.encoder`.
     """
 
-    def __init__(self, variables: Part, covariates: Part | None) -> None:
+    def __init__(
+        self, variables: Part | Recipe, covariates: Part | Recipe | None
+    ) -> None:
         self._variables = variables
         self._covariates = covariates
+
+    def portable(self) -> Encoder:
+        """Return an equivalent made of plain values, which can be saved."""
+        parts = [p for p in (self._variables, self._covariates) if isinstance(p, Part)]
+        if not parts:
+            return self
+        variables, *covariates = recipes(parts)
+        return Encoder(variables, covariates[0] if covariates else None)
 
     def encode(
         self, new_data: pd.DataFrame
@@ -144,6 +155,8 @@ def build_design(
     endog = left.as_labels(table)
     label_columns = left.named_columns()
     named = _named_columns(label_columns, right, after_bar)
+    if after_bar:
+        table = Table(codes_as_categories(table.data, after_bar.named_columns()))
     taken = {*label_columns, *named, *vectors, *map(str, exclude)}
     available = [name for name in table.names if name not in taken]
     variables = right.as_part(table, available)
@@ -160,6 +173,41 @@ def build_design(
     used = label_columns + variables.columns + (adjusters.columns if adjusters else [])
     columns = [table.label(name) for name in dict.fromkeys(used) if name not in vectors]
     return Design(endog, exog, covariates, columns, encoder)
+
+
+def check_formula(formula: str, data: pd.DataFrame) -> None:
+    """Refuse a formula that could run anything but the listed transforms.
+
+    Parameters
+    ----------
+    formula : str
+        It is parsed as `build_design` parses it with no context, but not evaluated.
+    data : pandas.DataFrame
+        Its column names decide which words of the formula are columns.
+
+    Raises
+    ------
+    ValueError
+        With the list of transforms; or if the formula is malformed.
+    """
+    parse(formula, Table(data), {}, restricted=True)
+
+
+def codes_as_categories(
+    data: pd.DataFrame, names: Collection[str] | None = None
+) -> pd.DataFrame:
+    """Make categories of text with few values, such as the sites "01", "02" and "03".
+
+    Adjusting for such codes as numbers would leave most of their effect in place.
+    """
+    data = data.copy(deep=False)
+    for place, label in enumerate(data.columns):
+        if names is None or str(label) in names:
+            codes = data.iloc[:, place].dropna()
+            few = pd.api.types.infer_dtype(codes) == "string" and codes.nunique() <= 20
+            if few and codes.str.isdecimal().all():
+                data.isetitem(place, pd.Categorical(data.iloc[:, place]))
+    return data
 
 
 def _row_vectors(

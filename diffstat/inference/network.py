@@ -9,14 +9,16 @@ from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import Networks, Target
-from diffstat.estimators.scores import Ties
+from diffstat.estimators.scores import Ties, correlation
 from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference
+from diffstat.inference.rescoring import Rescorer
 from diffstat.sample import Sample, basis
 from diffstat.solvers.contract import PrecisionProblem, Solution
 from diffstat.solvers.registry import Method
 
 _WARM_UP = 40
+_RIDGE = 1e-7  # a shuffled group's correlations can be singular
 
 
 class _Debiased(NamedTuple):
@@ -46,17 +48,18 @@ class _Comparison:
         share = float(networks.sample.y.mean())
         self.mixed_ties = first and second and first.mixed_with(second, share)
         self.penalised = not all(map(self._needs_no_penalty, (0, 1)))
+        self.rescorer = Rescorer(networks) if networks.target.ranks else None
 
     def _needs_no_penalty(self, group: int) -> bool:
         networks, ties = self.networks, self.networks.ties[group]
-        n = networks.sample.sizes[group] - networks.sample.Z.shape[1]
+        n = networks.sample.sizes[group] - networks.covariates.shape[1]
         p = networks.rows.shape[1]
         if n < NETWORK_ROWS_PER_VARIABLE * p:
             return False
         # Ties add noise of their own, which must not swamp the smallest eigenvalue.
         added = 0 if ties is None else np.mean(ties.reliability**-4 - 1)
-        least = np.linalg.eigvalsh(networks.covariance(group))[0] if added else 1
-        return bool(least > 3 * math.sqrt(added * p / n))
+        least = np.linalg.eigvalsh(correlation(networks.covariance(group)))[0]
+        return bool(least > max(1e-6, 3 * math.sqrt(added * p / n)))
 
     def pairs(self, by_variable: Array) -> Array:
         products: Array = np.multiply.outer(by_variable, by_variable)[self.above]
@@ -64,18 +67,20 @@ class _Comparison:
 
     def _solve(self, S: Array, n: int, ties: Ties | None) -> tuple[Solution, float]:
         if not self.penalised:
-            inverse = np.linalg.inv(S + 1e-7 * np.eye(len(S)))  # duplicates may occur
+            inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
             return Solution((inverse + inverse.T) / 2), 0
         penalty = network_penalty(n, len(S))
         weights = None if ties is None else 1 / np.outer(*2 * [ties.reliability])
         return next(self.method.path(PrecisionProblem(S, weights), [penalty])), penalty
 
-    def debias(self, member: Mask, ties: Ties | None) -> _Debiased:
+    def debias(
+        self, member: Mask, ties: Ties | None, shuffled: bool = False
+    ) -> _Debiased:
         """Estimate ``T = 2 Theta - Theta S Theta`` and its variance from these rows."""
-        X, directions = (
-            self.networks.rows[member],
-            basis(self.networks.sample.Z[member]),
-        )
+        X = self.networks.rows[member]
+        if shuffled and self.rescorer:
+            self.rescorer.rescore(X, member)
+        directions = basis(self.networks.covariates[member])
         X -= directions @ (directions.T @ X)
         (n, p), above = X.shape, self.above
         covariance = X.T @ X / n
@@ -153,7 +158,7 @@ class _Comparison:
 
     def __call__(self, labels: Mask) -> Scores:
         return self.scores(
-            [[self.debias(m, self.mixed_ties) for m in (~y, y)] for y in labels]
+            [[self.debias(m, self.mixed_ties, True) for m in (~y, y)] for y in labels]
         )
 
 

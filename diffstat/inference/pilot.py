@@ -79,14 +79,16 @@ def plan_logit(
     if n > 2 * p:
         inverse = np.linalg.inv(X.T @ X / n + 1e-8 * np.eye(p))
         given_all = np.minimum(n / (n - p) / inverse.diagonal()[probes], given_rival)
-    left = np.sqrt(np.maximum(np.median([given_rival, given_all], axis=1), 1e-8))
+    probed = np.sqrt(np.maximum([given_rival, given_all], 1e-8))
+    left = np.repeat(np.median(probed, axis=1, keepdims=True), p, axis=1)
+    left[:, probes] = probed
     # Only discoveries count as signal: selected noise would overstate it.
     slopes = estimate.params * (
         True if inference is None else inference.calibration.qvalues <= fdr
     )
     signal = float(np.std(X @ (slopes * scale)))
     return LogitPlan(
-        spread=np.outer(left, scale), signal=signal, **_shared(sample, inference, fdr)
+        spread=left * scale, signal=signal, **_shared(sample, inference, fdr)
     )
 
 

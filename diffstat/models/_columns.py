@@ -7,7 +7,7 @@ import pandas as pd
 
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
-from diffstat.sample import Sample, basis, residuals, squares
+from diffstat.sample import Sample, basis, missing_patterns, residuals, squares
 
 
 def refuse_matrix(X: Array) -> None:
@@ -45,21 +45,35 @@ def is_explained(X: Array, Z: Array, intercept: bool = True) -> Mask:
     return explained
 
 
+def _determine_group(Z: Array, y: Mask, unpaired: bool) -> bool:
+    labels = y.astype(float)[:, None]
+    left = squares(residuals(labels, basis(Z, unpaired)))[0]
+    return bool(left < 1e-3 * len(y) * (labels.var() if unpaired else 1))
+
+
+def is_confounded(sample: Sample) -> Mask:
+    """Which variables have values only where the covariates give the group away."""
+    confounded = np.zeros(sample.X.shape[1], bool)
+    if sample.Z.size:
+        X, Z, labelled = sample.unrelated_rows()
+        y, unpaired = sample.y[labelled], sample.pairs is None
+        for rows, columns in missing_patterns(X):
+            confounded[columns] = len(y[rows]) > 0 and _determine_group(
+                Z[rows], y[rows], unpaired
+            )
+    return confounded
+
+
 def refuse_confounded(sample: Sample, names: "pd.Index[Any]", label: str) -> None:
     """Covariates that give the group away leave no comparison to make."""
     _, Z, rows = Sample(sample.Z, sample.y, sample.Z, sample.pairs).unrelated_rows()
-    unpaired, y = sample.pairs is None, sample.y[rows].astype(float)[:, None]
-
-    def determines(columns: Array) -> bool:
-        left = squares(residuals(y, basis(columns, unpaired)))[0]
-        return bool(left < 1e-3 * (y.var() * len(y) if unpaired else len(y)))
-
-    if not determines(Z):
+    y, unpaired = sample.y[rows], sample.pairs is None
+    if not _determine_group(Z, y, unpaired):
         return
     needed = list(range(len(names)))
     for j in reversed(range(len(names))):
         others = [k for k in needed if k != j]
-        needed = others if determines(Z[:, others]) else needed
+        needed = others if _determine_group(Z[:, others], y, unpaired) else needed
     raise ValueError(
         f"the covariate {listing([repr(names[j]) for j in needed])} is confounded with "
         f"{label!r}: it tells which group a row is in, so a difference between the "

@@ -32,6 +32,8 @@ def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
         names = [f"{prefix}{j + 1}" for j in range(array.shape[1])]
         values = pd.DataFrame(array, columns=names, copy=False)
     frame: pd.DataFrame = values
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis(frame.columns.to_flat_index(), axis=1)
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"{name} has more than one column named {listing(repeated)}")
@@ -100,9 +102,11 @@ def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
 
 def code_covariates(covariates: pd.DataFrame) -> tuple[pd.DataFrame, "Encoder"]:
     """Code categories as a formula would."""
-    from diffstat.formula.design import build_design
+    from diffstat.formula.design import build_design, codes_as_categories
 
-    design = build_design("_label_ ~ .", covariates.assign(_label_=0))
+    design = build_design(
+        "_label_ ~ .", codes_as_categories(covariates).assign(_label_=0)
+    )
     return design.exog, design.encoder
 
 

@@ -99,3 +99,13 @@ def require_enough(
             raise ValueError(
                 f"group {level!r} has {has} rows; this model needs at least {least}"
             )
+
+
+def describe_gaps(X: Array, names: "pd.Index[Any]") -> list[str]:
+    """A note on the variables that lack values, if any do."""
+    counts = np.isnan(X).sum(axis=0)
+    worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    lacking = listing([f"{names[j]} ({counts[j]})" for j in worst])
+    return [f"Each variable uses the values it has. Missing: {lacking}."] * bool(
+        lacking
+    )

@@ -15,7 +15,23 @@ from diffstat.results.layout import Layout
 from diffstat.sample import Sample, basis
 
 
-class GroupData:
+class Named:
+    """The names that statsmodels' ``summary_col`` asks of a model."""
+
+    layout: Layout
+
+    @property
+    def endog_names(self) -> str:
+        """The name of the label column."""
+        return self.layout.label_name
+
+    @property
+    def exog_names(self) -> list[str]:
+        """One name for each parameter."""
+        return self.layout.names(np.arange(self.layout.count))
+
+
+class GroupData(Named):
     """The part of a model that holds its data; `DiffModel` lists the arguments."""
 
     _title: ClassVar[str]
@@ -83,6 +99,8 @@ class GroupData:
             self._require_freedom(sample, levels)
         self.set_aside: dict[Hashable, str] = {}
         usable, notes = self._usable_columns(sample, table.columns, levels)
+        if not self._needs_complete_rows:
+            notes += _rows.describe_gaps(sample.X, table.columns)
         if (group < 0).any():
             notes.append(
                 f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
@@ -212,16 +230,6 @@ class GroupData:
             model.coder, formula=design.encoder, covariate_columns=[], covariates=None
         )
         return model
-
-    @property
-    def endog_names(self) -> str:
-        """The name of the label column."""
-        return self.layout.label_name
-
-    @property
-    def exog_names(self) -> list[str]:
-        """One name for each parameter."""
-        return self.layout.names(np.arange(self.layout.count))
 
     @property
     def endog(self) -> Array:

@@ -13,7 +13,7 @@ from diffstat.inference.calibration import Shuffles
 from diffstat.inference.means import infer_means
 from diffstat.inference.pilot import plan_means
 from diffstat.inference.record import Inference
-from diffstat.models._columns import is_constant
+from diffstat.models._columns import is_confounded, is_constant
 from diffstat.models.base import DiffModel
 from diffstat.sample import Sample
 from diffstat.solvers.registry import Method
@@ -54,6 +54,12 @@ class DiffMeans(DiffModel):
                 f"under two values in {level}",
                 present.sum(0, where=member[:, None]) < 2,
             )
+        if sample.pairs is not None:
+            yield (
+                "under two complete pairs",
+                (~np.isnan(sample.unrelated_rows()[0])).sum(0) < 2,
+            )
+        yield "on its own rows, confounded with a covariate", is_confounded(sample)
         yield from super()._faults(sample, levels)
         yield (
             "constant within each group",
