@@ -46,7 +46,7 @@ def leading(results: Results, most: int) -> Indices:
 
 
 def _scale(results: Results) -> Array | None:
-    """What frees each variable of its units; None if it has none, or that is unknown."""
+    """What frees each variable of its units; None if it has none or is unknown."""
     layout, sample = results._layout, results.model.sample
     if results._estimate.scale is not None:
         return results._estimate.scale

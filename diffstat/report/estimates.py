@@ -50,6 +50,8 @@ def estimates(
         ax.hlines(rows, lower, upper, [BLUE if f else GREY for f in found], zorder=1)
     names = [plain(text, 52) for text in results._layout.names(places)]
     ax.set_yticks(rows, names, fontsize=np.clip(200 / len(rows), 4, 9))
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     title = "Estimates with 95% intervals" if tested else "Penalised estimates"
     title += choosing.cut(len(places), results._layout.count)

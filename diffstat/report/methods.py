@@ -37,30 +37,31 @@ def _design(results: Results) -> list[str]:
         sentences.append(f"We adjusted for {listing(covariates, len(covariates))}.")
     if dropped := sum(layout.dropped):
         sentences.append(f"We left out {counted(dropped, 'incomplete row')}.")
-    return sentences
+    return sentences + layout.notes
 
 
 def _fit(results: Results) -> str:
     method, penalty = results.method, number(results.penalty)
     if isinstance(results, InferenceResults):
         return (
-            f"Estimates and scores came from {method}"
+            f"The method was '{method}'"
             + f" at a penalty of {penalty}" * bool(results.penalty)
             + ". Two-sided p-values and 95% intervals were calibrated on "
-            f"{counted(results.n_permutations, 'permutation')}, and the false discovery "
-            f"rate was held at {results.fdr:g} by Benjamini and Hochberg's procedure."
+            f"{counted(results.n_permutations, 'permutation')}, and the false "
+            f"discovery rate was held at {results.fdr:g} by Benjamini and Hochberg's "
+            "procedure."
         )
     if isinstance(results, StabilityResults):
         return (
             "We used stability selection (Meinshausen and Bühlmann, 2010) with the "
-            f"sparse method \u201c{method}\u201d, keeping what was selected in at least "
+            f"sparse method '{method}', keeping what was selected in at least "
             f"{results.cutoff:.0%} of {results._stability.n_subsamples} half-samples. "
-            f"This bounds the expected false selections by {results.expected_false:.2g}. "
+            f"At most {results.expected_false:.2g} false selections are expected. "
             f"Estimates are from all the rows, at a penalty of {penalty}."
         )
     assert isinstance(results, RegularizedResults)
     return (
-        f"We used the sparse method \u201c{method}\u201d on standardised variables. Its "
+        f"We used the sparse method '{method}' on standardised variables. Its "
         f"penalty on the mean loss was {penalty}, {_RULES[results.tuning.rule]}"
         + ", then raised until the loss had a minimum" * results.tuning.raised
         + ". The estimates are shrunk, and no tests were made."

@@ -1,5 +1,8 @@
 """Networks, drawn on a circle so that no label can cover another."""
 
+import textwrap
+from typing import Any
+
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,8 +17,9 @@ from diffstat.results.results import Results
 from diffstat.results.summary import finding
 
 _FEW = 15  # with no more variables than this, those with no edge are drawn too
+_LEVEL = 10  # with no more nodes than this, their names need not be turned
 _WIDEST = 4.0
-_SIGNS = {True: (RED, "solid"), False: (BLUE, "dashed")}
+_SIGNS: dict[bool, tuple[str, Any]] = {True: (RED, "solid"), False: (BLUE, "dashed")}
 
 
 class _Circle:
@@ -28,18 +32,24 @@ class _Circle:
         graph.add_nodes_from(range(len(variables) * (len(variables) <= _FEW)))
         order = list(nx.dfs_preorder_nodes(graph))
         self.names = [plain(variables[node], 24) for node in order]
-        self.angles = 2 * np.pi * np.arange(len(order)) / len(order)
+        self.level = len(order) <= _LEVEL
+        if self.level:
+            self.names = [
+                textwrap.fill(name, 14, break_long_words=False) for name in self.names
+            ]
+        self.angles = 2 * np.pi * (np.arange(len(order)) + 0.25) / len(order)
         self.points = np.column_stack([np.cos(self.angles), np.sin(self.angles)])
         self.ends = self.points[[[order.index(node) for node in e] for e in ends]]
-        self.font = float(np.clip(500 / len(order), 5, 9))
+        self.font = float(np.clip(500 / len(order), 5, 9 + self.level))
 
     def frame(self, ax: Axes, panels: int) -> float:
         """Make room for the labels; return half a panel's width, in radii."""
         box = ax.get_window_extent()
         half = 36 * min(box.width / panels, box.height) / ax.figure.dpi
-        margin = 8 + 0.5 * self.font * max(map(len, self.names))
+        margin = 8 + 0.55 * self.font * max(map(len, "\n".join(self.names).split("\n")))
         reach = 1 / max(1 - margin / half, 0.35)
-        ax.set(xlim=(-reach, (2 * panels - 1) * reach), ylim=(-reach, reach))
+        top = min(reach, 1 + 40 * reach / half) if self.level else reach
+        ax.set(xlim=(-reach, (2 * panels - 1) * reach), ylim=(-top, top))
         ax.set_aspect("equal")
         ax.set_axis_off()
         return reach
@@ -50,7 +60,7 @@ class _Circle:
         drawn = np.flatnonzero(sizes)[::-1]  # the strongest go on top
         # Chords bend inwards, or those between neighbours would hide along the rim.
         curves = [
-            centre + (1 - t) ** 2 * a + t * (1 - t) * 0.45 * (a + b) + t**2 * b
+            centre + (1 - t) ** 2 * a + t * (1 - t) * 0.25 * (a + b) + t**2 * b
             for a, b in self.ends[drawn]
         ]
         if curves:
@@ -60,15 +70,18 @@ class _Circle:
                 linestyles=list(styles), linewidths=0.3 + _WIDEST * abs(sizes[drawn]),
             )  # fmt: skip
             ax.add_collection(edges, autolim=False)
-        ax.scatter(*(self.points + centre).T, s=3 * self.font, c="0.2", zorder=3)
+        x, y = (self.points + centre).T
+        ax.scatter(x, y, s=3 * self.font, c="0.2", zorder=3)
         for name, point, angle in zip(
             self.names, self.points, np.degrees(self.angles), strict=True
         ):
-            left = point[0] < 0
+            left, steep = point[0] < 0, self.level and abs(point[1]) > 0.7
+            side, end = "right" if left else "left", "top" if point[1] < 0 else "bottom"
             ax.annotate(
                 name, point + centre, 6 * point, textcoords="offset points",
-                rotation=angle + 180 * left, rotation_mode="anchor", va="center",
-                ha="right" if left else "left", fontsize=self.font,
+                rotation=0 if self.level else angle + 180 * left,
+                rotation_mode="anchor", fontsize=self.font,
+                ha="center" if steep else side, va=end if steep else "center",
             )  # fmt: skip
 
 
@@ -118,7 +131,14 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     for g, level in enumerate(layout.levels):
         shift = 2 * reach * g
         circle.draw(ax, values[g, places] / (top or 1), 0.3 + 0.7 * differs, shift)
-        ax.text(shift, reach, plain(level, 40), ha="center", va="bottom", weight="bold")
+        ax.text(
+            shift,
+            ax.get_ylim()[1],
+            plain(level, 40),
+            ha="center",
+            va="bottom",
+            weight="bold",
+        )
     shown = f"{len(places):,} of {layout.count:,} pairs"
     ax.set_title(f"Each group's {name} ({shown})", fontsize=11, pad=20)
     pale = Line2D([], [], color=RED, alpha=0.3, lw=2), "pale: not found to differ"

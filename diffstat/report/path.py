@@ -23,7 +23,8 @@ def _solve(results: RegularizedResults) -> tuple[Array, sparse.csr_array]:
     with one_blas_thread():
         estimator = results._rebuild()
         if tuning.alphas is None:
-            ends = max(estimator.largest_alpha(), tuning.alpha), tuning.alpha / 1.5
+            span = estimator.largest_alpha() or tuning.alpha, tuning.alpha
+            ends = max(span), min(span) / 1.5
         else:
             ends = tuning.alphas[0], tuning.alphas[-1]
         alphas = np.unique([*np.geomspace(*ends, _STEPS), tuning.alpha])[::-1]
@@ -39,6 +40,7 @@ def _draw_estimates(results: RegularizedResults, ax: Axes) -> list[tuple[Artist,
     (alphas, params), (factors, name) = _solve(results), choosing.common_scale(results)
     sizes = abs(params).sum(axis=0) * factors
     best, rest = choosing.strongest(results, 5), choosing.largest(sizes, _LINES)
+    ax.plot(alphas, 0 * alphas, c="0.8", lw=0.7)  # all that is never selected
     if len(rest):
         ax.plot(alphas, params[:, rest].toarray() * factors[rest], c="0.8", lw=0.7)
     entries: list[tuple[Artist, str]] = []

@@ -1,4 +1,4 @@
-"""The methods by which results reach `diffstat.report`, which loads only when called."""
+"""How results reach `diffstat.report`, which loads only when it is called."""
 
 import os
 from collections.abc import Hashable
@@ -177,7 +177,7 @@ class Showing:
         return None
 
     def to_networkx(self: Any) -> "Graph[Any]":
-        """For networks: a node for each variable, and an edge for each pair that differs.
+        """For networks: every variable as a node, and the support as edges.
 
         Returns
         -------
