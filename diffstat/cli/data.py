@@ -114,6 +114,10 @@ class Source:
             decimal=self.decimal,
             encoding=self.encoding,
         )
+        if self.formula:
+            from diffstat.formula.design import check_formula
+
+            check_formula(self.formula, table)
         for note in table.attrs["notes"]:
             click.echo(f"Note: {note}", err=True)
         return table, group or ""

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -28,6 +28,7 @@ from formulaic.utils.code import sanitize_variable_names
 from formulaic.utils.stateful_transforms import stateful_eval
 from numpy.typing import NDArray
 
+from . import _expressions
 from ._table import NUMBER_KINDS, Kind, Table, quote, require_categories
 
 # formulaic identifies a factor by its text, so a column named `1` would be the
@@ -40,6 +41,7 @@ _LEVEL_ATTRIBUTES = {"str", "isin", "map", "replace"}
 
 Node: TypeAlias = ASTNode[Any] | Token
 Rows = NDArray[np.intp]
+Coded = tuple[str, bool]  # A factor's key, and whether it is coded at reduced rank.
 
 
 @contextmanager
@@ -67,7 +69,8 @@ class Source:
     constants: dict[str, Any] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)  # By name, to be picklable.
     kinds: dict[str, Kind] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[Any, Any] = field(default_factory=dict)
+    is_listed: bool = True  # If not, `code` is run as Python.
 
     @classmethod
     def of_column(cls, name: str) -> Source:
@@ -95,10 +98,14 @@ class Source:
             inputs[key] = table.read(name, self.kinds[key], rows)
         if self.code is None:
             return inputs[self.text]
-        modules = {k: importlib.import_module(v) for k, v in self.modules.items()}
-        names = {**TRANSFORMS, **overrides, **modules, **self.constants, **inputs}
         with _as_value_error(f"evaluate {self.text}"):
-            values = stateful_eval(self.code, names, None, self.state, None)
+            if self.is_listed:
+                values = _expressions.interpret(
+                    self.code, inputs, self.state, overrides
+                )
+            else:
+                names = {**self._namespace(overrides), **inputs}
+                values = stateful_eval(self.code, names, None, self.state, None)
             is_flat = not isinstance(values, dict) and np.ndim(values) == 1
             if is_flat and not isinstance(values, FactorValues):
                 values = pd.Series(values).infer_objects()
@@ -106,6 +113,11 @@ class Source:
                 if np.shape(column)[:1] != rows.shape:
                     raise ValueError("it does not give one value for each row.")
         return values
+
+    def _namespace(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        modules = {k: importlib.import_module(v) for k, v in self.modules.items()}
+        functions = {**_expressions.FUNCTIONS, **TRANSFORMS, **overrides}
+        return {**functions, **modules, **self.constants}
 
     def require_defined(self, undefined: Any, table: Table, rows: Rows) -> None:
         """Refuse to let the result of log(0) pass for a missing cell."""
@@ -143,11 +155,27 @@ class _SourceBuilder(ast.NodeTransformer):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
 
-    def build(self) -> Source:
-        self.source.code = ast.unparse(self.visit(self.tree))
-        if not self.source.inputs:
-            raise ValueError(f"{self.source.subject} uses no column of the data.")
-        return self.source
+    def build(self, restricted: bool) -> Source:
+        source = self.source
+        with _as_value_error(f"read {source.text}"):
+            source.code = ast.unparse(self.visit(self.tree))
+            tree = ast.parse(source.code, mode="eval").body
+        if restricted:
+            _expressions.require_listed(tree, source.inputs, source.text)
+        for name in source.columns:
+            self.table.require(name)
+        if not source.inputs:
+            raise ValueError(f"{source.subject} uses no column of the data.")
+        # The caller may have a `log` or an `np` of their own.
+        source.is_listed = (
+            _expressions.is_listed(tree, source.inputs)
+            and source.modules.items() <= {"np": "numpy"}.items()
+            and all(
+                name in _expressions.FUNCTIONS and value is _expressions.FUNCTIONS[name]
+                for name, value in source.constants.items()
+            )
+        )
+        return source
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
@@ -208,7 +236,6 @@ class _SourceBuilder(ast.NodeTransformer):
         return False
 
     def _placeholder(self, name: str, node: ast.AST) -> ast.Name:
-        self.table.require(name)
         key = f"_column_{len(self.source.inputs)}"
         self.source.inputs[key] = (name, self._is_used_as_text(node))
         return ast.Name(key, ast.Load())
@@ -227,8 +254,9 @@ class Part:
         # formulaic codes the levels in x:g according to whether it also sees x.
         interacting = {key for term in keys if len(term) > 1 for key in term}
         self._layout: list[list[str] | None] = []  # Columns to copy, or None.
-        self._sources: dict[str, Source] = {}
-        self.columns: list[str] = []
+        self.sources: dict[str, Source] = {}
+        self.columns: list[str] = []  # Of the data.
+        self.names: list[str] = []  # Of the design, once it has been encoded.
         encoded_terms = [Term([Factor("1", eval_method="literal")])]
         for term, (first, *_) in zip(terms, keys, strict=True):
             if first in runs and first not in interacting:
@@ -239,20 +267,20 @@ class Part:
             encoded_terms.append(term)
             for key in _keys([term]):
                 source = sources.get(key) or Source.of_column(key[1:])
-                self._sources[key] = source
+                self.sources[key] = source
                 self.columns += source.columns
         self._spec = ModelSpec(
             SimpleFormula(encoded_terms), na_action=NAAction.IGNORE, output="numpy"
         )
-        self._factor_columns: dict[tuple[str, bool], list[str]] = {}
+        self._factor_columns: dict[Coded, list[str]] = {}
 
     def encode(self, table: Table) -> pd.DataFrame:
         """Return the columns of the terms. The first call fixes levels and state."""
         to_copy = [name for run in self._layout if run for name in run]
         matrix = table.numbers(to_copy)
         names = to_copy
-        if self._sources:
-            materializer = _Materializer(table, self._sources, self._factor_columns)
+        if self.sources:
+            materializer = _Materializer(table, self.sources, self._factor_columns)
             encoded, self._spec = materializer.run(self._spec)
             # Both the first term and the first column are the intercept.
             structures = iter((self._spec.structure or [])[1:])
@@ -267,10 +295,38 @@ class Part:
             copied, matrix = matrix, np.empty((len(table), len(names)), order="F")
             matrix[:, mask] = copied
             matrix[:, ~mask] = encoded[:, 1:]
+        self.names = names
         # pandas hands out read-only views, which may be views of the user's data.
         return pd.DataFrame(
             matrix, table.data.index, names, copy=not matrix.flags.writeable
         )
+
+    def codings(self) -> dict[Coded, tuple[Source, int, Any, Any]]:
+        """Return each factor's source and width, and any levels with their codes."""
+        found = {}
+        for (key, reduced), names in self._factor_columns.items():
+            state = self._spec.encoder_state.get(key, (None, {}))[1]
+            levels, codes = state.get("categories"), None
+            if levels is not None:
+                codes = np.empty((len(levels), 0))
+                if names:
+                    contrasts = state["contrasts"].contrasts
+                    codes = np.asarray(contrasts.get_coding_matrix(levels, reduced))
+            found[key, reduced] = (self.sources[key], len(names), levels, codes)
+        return found
+
+    def products(self) -> Iterator[tuple[int, float, list[tuple[Coded, int]]]]:
+        """Yield each coded column's position, multiplier and columns of factors."""
+        positions = {name: j for j, name in enumerate(self.names)}
+        for structure in (self._spec.structure or [])[1:]:
+            for term in structure.scoped_terms:
+                keys = [(f.factor.expr, f.reduced) for f in term.factors]
+                for chosen in product(
+                    *(enumerate(self._factor_columns[k]) for k in keys)
+                ):
+                    columns, names = zip(*chosen, strict=True)
+                    position = positions[":".join(names).replace(_COLUMN, "")]
+                    yield position, term.scale, list(zip(keys, columns, strict=True))
 
 
 class _Materializer(PandasMaterializer):  # type: ignore[misc]
@@ -286,7 +342,7 @@ class _Materializer(PandasMaterializer):  # type: ignore[misc]
         self,
         table: Table,
         sources: Mapping[str, Source],
-        factor_columns: dict[tuple[str, bool], list[str]],
+        factor_columns: dict[Coded, list[str]],
     ) -> None:
         self.table = table
         self.sources = sources
@@ -457,9 +513,12 @@ class Side:
 
 
 def parse(
-    formula: str, table: Table, context: Mapping[str, Any]
+    formula: str, table: Table, context: Mapping[str, Any], restricted: bool = False
 ) -> tuple[Side, Side, Side | None]:
-    """Split a formula into label, variables and covariates, and check its names."""
+    """Split a formula into label, variables and covariates, and check its names.
+
+    Nothing is evaluated. If `restricted`, only the listed transforms are accepted.
+    """
     _refuse_unquoted_names(formula, table)
     with _as_value_error(f"read the formula {formula!r}"):
         tokens = list(_PARSER.get_tokens(formula))
@@ -491,7 +550,8 @@ def parse(
             sources[_COLUMN + token.token] = Source.of_column(token.token)
             token.token = _COLUMN + token.token
         elif token.kind is Token.Kind.PYTHON:
-            sources[token.token] = _SourceBuilder(token.token, table, context).build()
+            builder = _SourceBuilder(token.token, table, context)
+            sources[token.token] = builder.build(restricted)
             token.kind = Token.Kind.NAME  # We evaluate it; formulaic looks it up.
 
     left, right = tree.args
