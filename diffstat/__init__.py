@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from diffstat.solvers.glasso import graphical_lasso, graphical_lasso_path
     from diffstat.solvers.logistic import logistic_lasso_path
     from diffstat.solvers.registry import register_solver
+    from diffstat.storage import load
 
 __version__ = "0.1.0"
 
@@ -38,6 +39,7 @@ __all__ = [
     "diagnostics",
     "graphical_lasso",
     "graphical_lasso_path",
+    "load",
     "logistic_lasso_path",
     "read_table",
     "register_solver",
@@ -54,6 +56,7 @@ _HOMES = {
     "compare": "comparison",
     "graphical_lasso": "solvers.glasso",
     "graphical_lasso_path": "solvers.glasso",
+    "load": "storage",
     "logistic_lasso_path": "solvers.logistic",
     "read_table": "reading",
     "register_solver": "solvers.registry",

@@ -90,6 +90,9 @@ _OPTIONS = [
     click.Option(
         ["--report"], type=OUTPUT, help="Write a self-contained HTML page, with plots."
     ),
+    click.Option(
+        ["--save"], type=OUTPUT, help="Save the results, for diffstat.load to read."
+    ),
 ]
 _NETWORK_OPTIONS = [
     click.Option(
@@ -139,7 +142,8 @@ def _analyse(
     nobs = options.pop("covariance", None)
     fit = _choose_fit(options)
     report, graphml = options.pop("report", None), options.pop("graphml", None)
-    check_outputs([out, report, graphml], source.paths)
+    save = options.pop("save", None)
+    check_outputs([out, report, graphml, save], source.paths)
     if nobs:
         model = source.covariance_model(nobs, **settings)
     else:
@@ -147,6 +151,8 @@ def _analyse(
     results = getattr(model, fit)(**options)
     if out:
         write_table(results.summary_frame().reset_index(), out)
+    if save:
+        results.save(save)
     if graphml:
         results.to_graphml(graphml)
     if report:

@@ -1,5 +1,6 @@
 """What `fit` and `fit_regularized` return."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -173,6 +174,8 @@ class Results(Showing, ABC):
         model = self.model
         if model.coder is None:
             raise ValueError("prediction needs the rows, not only their covariances")
+        if exog is None and model.sample is None:
+            raise ValueError("a saved file holds no rows, so give predict some")
         X, Z = (
             (model.sample.X, model.sample.Z)
             if exog is None
@@ -182,6 +185,18 @@ class Results(Showing, ABC):
         if exog is None or isinstance(exog, pd.DataFrame):
             return pd.Series(chance, model.row_labels if exog is None else exog.index)
         return chance
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the results, without the rows, to one file that `diffstat.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file of that name is replaced only once the new one is whole.
+        """
+        from diffstat.storage import save
+
+        save(self, path)
 
     def summary_frame(self) -> pd.DataFrame:
         """Every parameter, in the order of `params`.

@@ -1,0 +1,314 @@
+"""Saved results come back the same, hold no rows, and refuse what is not theirs."""
+
+import dataclasses
+import datetime
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from saved.make import FORMULA, NEW_ROWS, study, values
+from statsmodels.iolib.summary2 import summary_col
+
+import diffstat as ds
+import diffstat.formula.api as dsf
+from diffstat.cli.analyse import COMMANDS
+from diffstat.formula.design import build_design
+from diffstat.storage import codecs, schema
+
+SAVED = Path(__file__).with_name("saved")
+DATA = study().rename(index="subject {}".format)
+X = DATA[["a", "b", "c", "d"]]
+FITS = {
+    "tested": lambda model: model.fit(n_permutations=39, n_jobs=1),
+    "theory": lambda model: model.fit_regularized(),
+    "cv": lambda model: model.fit_regularized(alpha="cv", n_folds=2, n_jobs=1),
+    "stable": lambda model: model.stability_selection(n_subsamples=4, n_jobs=1),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "results.diffstat"
+
+
+def reloaded(results, path):
+    results.save(path)
+    return ds.load(path)
+
+
+def assert_same(loaded, results):
+    assert type(loaded) is type(results)
+    assert loaded.summary(None).as_text() == results.summary(None).as_text()
+    tables = loaded.summary_frame(), results.summary_frame()
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+    assert loaded.diagnostics.theory == results.diagnostics.theory
+    assert loaded.required_nobs(0.3) == results.required_nobs(0.3)
+    assert loaded.model.sample is None
+    for name in ("layout", "formula", "endog_names", "exog_names", "set_aside"):
+        assert getattr(loaded.model, name) == getattr(results.model, name)
+    for name, value in vars(results).items():
+        if isinstance(value, str | int | float):
+            assert getattr(loaded, name) == value
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("kind", [ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork])
+@pytest.mark.parametrize("source", ["arrays", "paired frames", "formula"])
+def test_round_trip(source, kind, fit, path):
+    rows = DATA
+    if source == "arrays":
+        model, rows = kind(DATA.arm.to_numpy(), X.to_numpy()), X.to_numpy()
+    elif source == "formula":
+        model = kind.from_formula(FORMULA, DATA)
+    else:
+        extras = {"covariates": DATA[["age", "site"]], "pairs": np.arange(120) // 2}
+        model = kind(DATA.arm, X.assign(constant=1), **extras)
+    results = FITS[fit](model)
+    loaded = reloaded(results, path)
+    assert_same(loaded, results)
+    np.testing.assert_allclose(loaded.predict(rows), results.predict(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["glasso", "fused", "dtrace", "logistic"])
+def test_every_network_method(method, path):
+    model = ds.DiffNetwork(DATA.arm, X, target="precision")
+    results = model.fit_regularized(method=method)
+    loaded = reloaded(results, path)
+    assert_same(loaded, results)
+    assert loaded.difference.equals(results.difference)
+    assert loaded.predict(X).equals(results.predict(X))
+
+
+def test_tests_and_summary_col(path):
+    results = FITS["tested"](ds.DiffNetwork(DATA.arm, X))
+    loaded = reloaded(results, path)
+    assert loaded.global_test() == results.global_test()
+    assert loaded.strength_test() == results.strength_test()
+    assert loaded.node_test().equals(results.node_test())
+    assert loaded.conf_int(0.2).equals(results.conf_int(0.2))
+    assert loaded.networks["treated"].equals(results.networks["treated"])
+    assert str(summary_col([loaded])) == str(summary_col([results]))
+
+
+def test_from_covariances(path):
+    matrices = [part.cov() for _, part in X.groupby(DATA.arm)]
+    results = FITS["tested"](ds.DiffNetwork.from_covariance(*matrices, (60, 60)))
+    loaded = reloaded(results, path)
+    assert_same(loaded, results)
+    with pytest.raises(ValueError, match="only their covariances"):
+        loaded.predict(X)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        (0, 1),
+        (False, True),
+        (1.0, np.inf),
+        ("0", "β<b>"),
+        (("a", 1), ("a", 2.0)),
+        (datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)),
+        (pd.Timestamp("2020-01-01"), pd.Timestamp("2021-01-01")),
+    ],
+)
+def test_labels_keep_their_types(levels, path):
+    names = pd.Index([7, 2.5, "7", ("x", True)], tupleize_cols=False)
+    table = X.set_axis(names, axis=1)
+    labels = pd.Series([levels[k % 2] for k in range(120)], DATA.index)
+    results = ds.DiffMeans(labels, table).fit_regularized()
+    loaded = reloaded(results, path)
+    assert repr(loaded.model.layout.levels) == repr(levels)
+    assert repr(loaded.model.layout.variables) == repr(list(names))
+    assert loaded.predict(table).equals(results.predict(table))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        ". - site",
+        "a * site + site:band",
+        "a:site + 2:c + band",
+        "C(site, Treatment('south')) * poly(a, 3) + poly(c, 2, raw=True)",
+        "C(site, Helmert) + C(band, Poly) + C(a > 0)",
+        "C(site, levels=['west', 'north', 'south', 'east'])",
+        "bs(age, df=4, include_intercept=True) + bs(a, knots=[0]):site",
+        "scale(center(a) * center(a)) + standardize(c) + scale(d, center=3)",
+        "I(site == 'west') + np.where(a > 0, 'up', 'down') + sqrt(b) | age + band",
+    ],
+)
+def test_formulas_code_new_rows_alike(terms, path):
+    data = DATA.assign(band=pd.cut(DATA.age, 3))
+    results = dsf.diffmeans(f"arm ~ {terms}", data).fit_regularized(alpha=0.001)
+    rows = data.iloc[:9].copy()
+    rows.iloc[0, 1] = rows.iloc[1, 6] = np.nan
+    first = reloaded(results, path)
+    for loaded in (first, reloaded(first, path)):
+        for found, expected in zip(
+            loaded.model.coder.encode(rows, None),
+            results.model.coder.encode(rows, None),
+            strict=True,
+        ):
+            np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["double", "log"])
+def test_own_functions_need_coded_columns(name, path):
+    formula, context = f"arm ~ {name}(a) + c | site", {name: lambda x: 2 * x}
+    results = dsf.difflogit(formula, DATA, context=context).fit_regularized()
+    loaded = reloaded(results, path)
+    assert_same(loaded, results)
+    with pytest.raises(ValueError, match=rf"already coded.*{name}\(a\)"):
+        loaded.predict(DATA)
+    design = build_design(formula, DATA, context=context)
+    coded = design.exog.join(design.covariates)
+    np.testing.assert_allclose(loaded.predict(coded), results.predict(DATA))
+
+
+def test_predict_refuses_no_rows_and_new_levels():
+    loaded = ds.load(SAVED / "format1_logit.diffstat")
+    with pytest.raises(ValueError, match="holds no rows"):
+        loaded.predict()
+    with pytest.raises(ValueError, match="unknown level 'east'"):
+        loaded.predict(NEW_ROWS.assign(site="east"))
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.mark.parametrize("kind", [ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork])
+def test_no_rows_are_saved(kind, path):
+    ids = [f"subject pair {k // 2}" for k in range(120)]
+    FITS["tested"](kind(DATA.arm, X, covariates=DATA.age, pairs=ids)).save(path)
+    content = members(path)
+    assert b"subject" not in content.pop("diffstat.json")
+    for name, data in content.items():
+        array = np.load(io.BytesIO(data))
+        if name.endswith(("knots.npy", "scores.npy")):
+            assert (np.diff(array) >= 0).all()
+        else:
+            assert not {60, 120} & set(array.shape)
+            assert not np.isin(array, DATA[[*X, "age"]]).any()
+
+
+@pytest.mark.parametrize("name", ["network", "direct", "logit", "means"])
+def test_old_files_give_their_frozen_values(name):
+    found = values(ds.load(SAVED / f"format1_{name}.diffstat"))
+    frozen = json.loads((SAVED / f"format1_{name}.json").read_text())
+    assert found.pop("support") == frozen.pop("support")
+    for key, numbers in frozen.items():
+        np.testing.assert_allclose(found[key], numbers, rtol=1e-7, err_msg=key)
+
+
+def records(codec):
+    if isinstance(codec, codecs.Record):
+        yield codec
+        inner = [part for _, part in codec.fields.values()]
+    elif isinstance(codec, codecs.OneOf):
+        inner = codec.records.values()
+    else:
+        inner = [codec.codec] if hasattr(codec, "codec") else []
+    for part in inner:
+        yield from records(part)
+
+
+def test_every_field_is_saved_and_documented():
+    page = (SAVED.parents[1] / "docs" / "saving.md").read_text(encoding="utf-8")
+    for record in records(schema.RESULTS):
+        assert [name for name in record.fields if f"`{name}`" not in page] == []
+        if dataclasses.is_dataclass(record.cls):
+            saved = {attribute for attribute, _ in record.fields.values()}
+            assert saved == {field.name for field in dataclasses.fields(record.cls)}
+
+
+def rewrite(path, content):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, data)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format_version": 1', '"format_version": 2', "newer format 2.*upgrade"),
+        ('"format_version": 1', '"format_version": "1"', "no format_version"),
+        ('"paired": false,', "", "layout.paired is missing"),
+        ('"paired": false,', '"paired": false, "odd": 1,', "layout.odd is unknown"),
+        ('"paired": false', '"paired": 0', "paired is not of type bool"),
+        ('"kind": "linear"', '"kind": "os.system"', "not one of"),
+        ('"pairwise": false', '"pairwise": true', "do not match"),
+        ('"position": 1', '"position": 99', "not there"),
+        ('"log(_column_0)"', '"print(_column_0)"', "only these transforms"),
+        ('"log(_column_0)"', '"_column_0.to_csv()"', "only these transforms"),
+        ('"log(_column_0)"', '"scale(_column_0)"', "do not match"),
+        ('"log(_column_0)"', '"log("', "cannot load"),
+    ],
+)
+def test_edited_documents_are_refused(old, new, message, path):
+    content = members(SAVED / "format1_logit.diffstat")
+    text = content["diffstat.json"].decode()
+    rewrite(path, {**content, "diffstat.json": text.replace(old, new)})
+    with pytest.raises(ValueError, match=message):
+        ds.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "message"),
+    [
+        ("results.fit.estimate.values.npy", None, "values.npy is missing"),
+        ("results.fit.estimate.values.npy", np.zeros((2, 3)), "wrong shape"),
+        ("results.fit.estimate.values.npy", np.array([{}]), "Object arrays"),
+        ("extra.npy", np.zeros(1), "'extra.npy' is unknown"),
+        ("diffstat.json", None, "not a file of saved results"),
+    ],
+)
+def test_wrong_members_are_refused(name, array, message, path):
+    content = members(SAVED / "format1_logit.diffstat")
+    if array is None:
+        del content[name]
+    else:
+        np.save(buffer := io.BytesIO(), array)
+        content[name] = buffer.getvalue()
+    rewrite(path, content)
+    with pytest.raises(ValueError, match=message):
+        ds.load(path)
+
+
+def test_truncated_and_foreign_files(path):
+    whole = (SAVED / "format1_network.diffstat").read_bytes()
+    for data in (
+        b"",
+        b"a,b\n1,2\n",
+        whole[:100],
+        whole[:-1],
+        whole[:300] + whole[400:],
+    ):
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match="cannot load"):
+            ds.load(path)
+    with pytest.raises(FileNotFoundError):
+        ds.load(path.with_name("absent"))
+
+
+def test_a_failed_save_keeps_the_old_file(path):
+    path.write_text("old")
+    results = ds.DiffMeans(DATA.arm, X.rename(columns={"a": 1j})).fit_regularized()
+    with pytest.raises(ValueError, match="1j is a complex"):
+        results.save(path)
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_save_option(command, path):
+    table = path.with_name("study.csv")
+    DATA.to_csv(table, index=False)
+    options = [str(table), "--formula", FORMULA, "--alpha", "0.1", "--save"]
+    run = CliRunner().invoke(command, [*options, str(path)])
+    assert run.stdout == ds.load(path).summary().as_text() + "\n"
+    assert "is an input" in CliRunner().invoke(command, [*options, str(table)]).stderr
