@@ -13,7 +13,7 @@ from scipy.special import entr, expit, ndtr, ndtri, stdtrit
 from diffstat._typing import Array
 
 Sizes = tuple[float, float]
-NETWORK_ROWS_PER_VARIABLE = 5  # in each group; with more, fit() uses no penalty
+NETWORK_ROWS_PER_VARIABLE = 15  # in each group; with more, fit() uses no penalty
 LOGIT_ROWS_PER_VARIABLE = 10  # in the smaller group; with more, fit() selects nothing
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 

@@ -123,7 +123,7 @@ class ThresholdedMeans(Estimator):
         def loss(solution: Solution) -> float:
             b = solution.estimate
             separation = pull @ b / math.sqrt(b @ b + 0.1)
-            return float(0.05 * b @ (spread * b / 2 - pull) - separation)
+            return float(0.12 * b @ (spread * b / 2 - pull) - separation)
 
         return loss
 

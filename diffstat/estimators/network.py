@@ -240,7 +240,7 @@ class SubtractedGlassos(Estimator):
     def _noise(
         self, first: Array, second: Array, i: NDArray[Any], j: NDArray[Any]
     ) -> Array:
-        """The threshold for these entries: 2 sqrt(log p) standard errors by default."""
+        """The threshold for these entries; by default, what noise seldom passes."""
         networks, sizes = self.networks, self.sample.sizes
         diagonals = np.array([first.diagonal(), second.diagonal()])
         level: Array = np.ones((2, len(i)))
@@ -249,7 +249,7 @@ class SubtractedGlassos(Estimator):
             level = units[:, i] * units[:, j]
         if self.threshold is not None:
             return np.asarray(self.threshold * level.mean(axis=0))
-        variance = np.zeros(len(i))
+        variance, outlying, size = np.zeros((3, len(i)))
         for g, precision in enumerate((first, second)):
             # Heavy tails make an entry noisier than it would be in Gaussian data.
             U = networks.rows[networks.members[g]] @ precision
@@ -259,4 +259,10 @@ class SubtractedGlassos(Estimator):
                 part = slice(k, k + 4096)
                 tails[part] = np.einsum("ij,ij->i", U[i[part]], U[j[part]]) / sizes[g]
             variance += level[g] ** 2 * np.maximum(tails, 1) / sizes[g]
-        return 2 * np.sqrt(math.log(len(first)) * variance)
+            # An outlier that falls in either group wipes out its variable's edges.
+            excess = np.maximum(squares(U.T) / sizes[g] - 3, 0) / sizes[g]
+            outlying += excess[i] + excess[j]
+            partial = precision[i, j] / np.sqrt(diagonals[g, i] * diagonals[g, j])
+            size = np.maximum(size, np.abs(partial) * level[g])
+        variance += outlying * size**2
+        return noise_ceiling(max(len(i), len(first))) * np.sqrt(variance)

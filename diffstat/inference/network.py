@@ -54,12 +54,16 @@ class _Comparison:
         networks, ties = self.networks, self.networks.ties[group]
         n = networks.sample.sizes[group] - networks.covariates.shape[1]
         p = networks.rows.shape[1]
-        if n < NETWORK_ROWS_PER_VARIABLE * p:
+        if n < NETWORK_ROWS_PER_VARIABLE * p / 3:
             return False
         # Ties add noise of their own, which must not swamp the smallest eigenvalue.
         added = 0 if ties is None else np.mean(ties.reliability**-4 - 1)
         least = np.linalg.eigvalsh(correlation(networks.covariance(group)))[0]
-        return bool(least > max(1e-6, 3 * math.sqrt(added * p / n)))
+        if least <= max(1e-6, 3 * math.sqrt(added * p / n)):
+            return False
+        # A penalty buys power, but distorts variables that are collinear beside it.
+        collinear = least < network_penalty(n, p) / 5
+        return bool(collinear or n >= NETWORK_ROWS_PER_VARIABLE * p)
 
     def pairs(self, by_variable: Array) -> Array:
         products: Array = np.multiply.outer(by_variable, by_variable)[self.above]

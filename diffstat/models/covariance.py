@@ -33,7 +33,7 @@ class CovarianceNetwork(DiffNetwork):
         self, matrices: Sequence[Any], nobs: Any, labels: Sequence[Any], target: str
     ) -> None:
         if np.shape(nobs) != (2,) or not all(
-            isinstance(n, numbers.Integral) and n >= 4 for n in nobs
+            isinstance(n, numbers.Integral) and int(n) >= 4 for n in nobs
         ):
             raise ValueError(
                 f"nobs must be two group sizes of at least 4, not {nobs!r}"
