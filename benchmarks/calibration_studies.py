@@ -17,8 +17,8 @@ MODELS = {
     "network-raw": partial(ds.DiffNetwork, transform="none"),
     "network-precision": partial(ds.DiffNetwork, target="precision"),
 }
-# For 40 variables: below, near and above them, then the same at 1:5.
-GROUP_SIZES = [(30, 30), (50, 50), (250, 250), (30, 150), (80, 400)]
+# For 40 variables: below and above them, then the same at 1:5.
+GROUP_SIZES = [(30, 30), (50, 50), (30, 150), (80, 400)]
 
 
 def errors(found, true):

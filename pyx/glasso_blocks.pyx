@@ -4,8 +4,9 @@ import numpy as np
 
 from cython cimport floating
 from libc.math cimport fabs
+from libc.stdlib cimport calloc, free
 
-from vector cimport flagged, padded
+from vector cimport absolute, flagged, padded
 
 cdef enum:
     TILE = 32
@@ -70,12 +71,18 @@ def gather(
     const double[::1] column_scale,
     floating[:, ::1] out,
 ):
-    """Write the scaled block ``matrix[index][:, index]``, with a zero diagonal."""
+    """Write the scaled block ``matrix[index][:, index]``, with a zero diagonal.
+
+    Returns its largest absolute entry.
+    """
     cdef Py_ssize_t i, j, m = index.shape[0]
     cdef const double* source
     cdef const double* scale = &column_scale[0]
     cdef floating* target
-    cdef double factor
+    cdef double factor, most = 0
+    cdef floating* largest = <floating*>calloc(m, sizeof(floating))
+    if largest == NULL:
+        raise MemoryError
     with nogil:
         for j in range(m):
             source, target, factor = &matrix[index[j], 0], &out[j, 0], row_scale[j]
@@ -86,3 +93,9 @@ def gather(
                 for i in range(m):
                     target[i] = <floating>(source[index[i]] * (factor * scale[i]))
             target[j] = 0
+            for i in range(m):
+                largest[i] = max(largest[i], absolute(target[i]))
+        for i in range(m):
+            most = max(most, largest[i])
+    free(largest)
+    return most

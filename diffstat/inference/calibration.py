@@ -118,13 +118,12 @@ class Shuffles:
         return self.asked or max(usual, filling, math.ceil(10 / self.fdr) - 1)
 
     def moments(self, statistic: Statistic, count: int) -> Array:
-        """Each score's mean, mean square and mean fourth power, on shuffles apart."""
+        """Each score's mean, mean square, fourth power and `bulk`, on shuffles apart."""
 
         def powers(scores: Scores) -> Array:
             squared = scores.z * scores.z
-            return np.array(
-                [scores.z.sum(0), squared.sum(0), (squared * squared).sum(0)]
-            )
+            rows = (scores.z, squared, squared * squared, bulk(scores.z))
+            return np.array([row.sum(axis=0) for row in rows])
 
         parts = self._run(statistic, powers, count, self.entropy + 1, "Warming up")
         sums: Array = functools.reduce(np.add, parts)
@@ -213,6 +212,11 @@ class Shuffles:
         return run_tasks(
             task, tasks, entropy, self.n_jobs, label, light=statistic.light
         )
+
+
+def bulk(z: Array) -> Array:
+    """Squares, capped so that their mean measures the spread of the ordinary scores."""
+    return np.minimum(z * z, 2.25)
 
 
 def _bin_of(size: Array) -> Indices:

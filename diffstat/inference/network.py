@@ -10,7 +10,7 @@ from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalt
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import Networks, Target
 from diffstat.estimators.scores import Ties, correlation
-from diffstat.inference.calibration import Scores, Shuffles
+from diffstat.inference.calibration import Scores, Shuffles, bulk
 from diffstat.inference.record import Inference
 from diffstat.inference.rescoring import Rescorer
 from diffstat.sample import Sample, basis
@@ -192,9 +192,22 @@ def infer_network(
     # Unequal groups are shrunk unequally, and shuffles show by how much. Shuffles
     # within strata keep some of a real difference, so they cannot.
     centred = comparison.penalised and not sample.Z.size and len(set(sample.sizes)) > 1
-    centre, scale = _centre_and_scale(shuffles.moments(comparison, _WARM_UP), centred)
+    moments, observed = (
+        shuffles.moments(comparison, _WARM_UP),
+        comparison.scores([groups]),
+    )
+    centre, scale = _centre_and_scale(moments, centred)
+    # Under a penalty, real changes leak a little into every pair, which shuffles cannot
+    # show. If the ordinary scores are wider than shuffled ones, widen the errors too.
+    leak = 1.0
+    if comparison.penalised and len(scale) >= 150:
+        leak = float(
+            np.clip(bulk(observed.z).mean() / moments[3].mean(), 1, 1.2) ** 0.8
+        )
+    standard = (observed.z - centre) / scale
+    observed = observed._replace(z=centre + standard * scale / leak, evidence=standard)
     calibration = shuffles.calibrate(
-        comparison, comparison.scores([groups]), shuffles.count(199, len(scale)),
+        comparison, observed, shuffles.count(199, len(scale)),
         centre=centre, scale=scale, nodes=sample.X.shape[1],
     )  # fmt: skip
 
@@ -211,7 +224,7 @@ def infer_network(
         )
     share = sample.y.mean()
     values += np.outer([share, share - 1], slope * centre * error)
-    params, bse = slope * (change - centre * error), slope * error * scale
+    params, bse = slope * (change - centre * error), slope * error * scale * leak
 
     precisions = [
         g.solution.estimate / np.outer(g.deviation, g.deviation) for g in groups

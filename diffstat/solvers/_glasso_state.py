@@ -47,17 +47,18 @@ class Ascent:
         self.size = size = len(index)
         self.deviation = problem.deviation[index]
         self.scale = scale = 1 / self.deviation
+        scales = scale.tolist()  # NumPy's reductions are slow to start
         uniform = (
-            problem.weights is None and scale.max() - scale.min() < 1e-12 * scale[0]
+            problem.weights is None and max(scales) - min(scales) < 1e-12 * scales[0]
         )
 
         rows = _padded_zeros(3 * size + (1 if uniform else size), size, dtype)
         self.S, self.W = rows[:size], rows[size : 2 * size]
         self.B, self.penalty = rows[2 * size : 3 * size], rows[3 * size :]
         self.diagonal, self.nonzeros = np.ones(size), 0
-        glasso_blocks.gather(problem.S, index, scale, scale, self.S)
+        self.largest = glasso_blocks.gather(problem.S, index, scale, scale, self.S)
         if uniform:
-            self.penalty[:] = self.typical_penalty = alpha * scale[0] ** 2
+            self.penalty[:] = self.typical_penalty = alpha * scales[0] ** 2
             return
         if problem.weights is None:
             np.outer(alpha * scale, scale, out=self.penalty[:, :size])
@@ -70,12 +71,12 @@ class Ascent:
     def start_cold(self) -> None:
         """Shrink S towards its diagonal as far as the penalties allow."""
         if len(self.penalty) == 1:
-            reach = self.typical_penalty / max(self.S.max(), -self.S.min())
+            reach = self.typical_penalty / self.largest
         else:
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 reach = np.nanmin(self.penalty / np.abs(self.S))
         np.multiply(self.S, max(1 - float(reach), 0), out=self.W)
-        np.fill_diagonal(self.W, 1)
+        self.W.ravel()[:: self.W.shape[1] + 1] = 1
 
     def start_from(self, previous: Solution) -> None:
         """Shrink the last dual point towards S, in step with the penalty."""

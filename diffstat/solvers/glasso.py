@@ -111,12 +111,12 @@ def graphical_lasso(
     array([[ 1.333, -0.667],
            [-0.667,  1.333]])
     """
-    if np.ndim(alpha):
+    if not isinstance(alpha, float) and np.ndim(alpha):
         raise ValueError(
             "alpha must be one number: pass per-entry penalties as weights, and "
             "several penalties to graphical_lasso_path"
         )
-    return graphical_lasso_path(S, alpha, weights=weights, tol=tol, maxiter=maxiter)[0]
+    return next(iterate_path(S, _checks.as_penalties(alpha), weights, tol, maxiter))
 
 
 def graphical_lasso_path(
@@ -184,7 +184,7 @@ def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"S must be a square matrix, not of shape {S.shape}")
     variance = S.diagonal()
-    if not 0 < variance.min() <= variance.max() < math.inf:
+    if not all(0 < value < math.inf for value in variance.tolist()):
         _checks.refuse_non_finite(S, "S")
         j = int(variance.argmin())
         raise ValueError(
