@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
@@ -11,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
+
+from diffstat._words import nearest
 
 Kind = Literal["number", "other"] | pd.CategoricalDtype
 
@@ -160,9 +161,8 @@ class Table:
         return numbers
 
     def _suggest(self, name: str) -> str:
-        folded = {candidate.casefold(): candidate for candidate in self.names}
-        near = difflib.get_close_matches(name.casefold(), folded, n=1)
-        return f" Did you mean {quote(folded[near[0]], always=True)}?" if near else ""
+        near = nearest(name, self.names)
+        return f" Did you mean {quote(near, always=True)}?" if near else ""
 
 
 def quote(name: str, *, always: bool = False) -> str:

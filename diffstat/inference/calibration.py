@@ -118,7 +118,7 @@ class Shuffles:
         return self.asked or max(usual, filling, math.ceil(10 / self.fdr) - 1)
 
     def moments(self, statistic: Statistic, count: int) -> Array:
-        """Each score's mean, mean square, fourth power and `bulk`, on shuffles apart."""
+        """Each score's mean, square, fourth power and `bulk`, on shuffles apart."""
 
         def powers(scores: Scores) -> Array:
             squared = scores.z * scores.z
