@@ -50,7 +50,7 @@ def glassofast_at_equal_accuracy(S, alpha, optimum):
 
 def glasso(options):
     print(
-        f"{'graphical lasso':26} {'p':>5} {'alpha':>5} {'seconds':>8} {'gap/p':>7}"
+        f"{'graphical lasso':26} {'p':>5} {'alpha':>5} {'seconds':>9} {'gap/p':>7}"
         "   glassoFast: seconds, thr, error/p; ratio"
     )
     for name, make, alpha in inputs.glasso_inputs(options.data):
@@ -64,8 +64,8 @@ def glasso(options):
         optimum = certify.glasso_objective(S, alpha, fit.precision)
         theirs, threshold, error = glassofast_at_equal_accuracy(S, alpha, optimum)
         print(
-            f"{name:26} {len(S):5} {alpha:5} {seconds:8.4f} {gap / len(S):7.0e}"
-            f"{' *'[not checked]} {theirs:9.4f} {threshold:6.0e} {error:7.0e} "
+            f"{name:26} {len(S):5} {alpha:5} {seconds:9.6f} {gap / len(S):7.0e}"
+            f"{' *'[not checked]} {theirs:10.6f} {threshold:6.0e} {error:7.0e} "
             f"{theirs / seconds:7.1f}x",
             flush=True,
         )
@@ -79,7 +79,7 @@ def objectives(X, y, alphas, intercept, coef):
 
 def logistic(options):
     print(
-        f"{'logistic path':28} {'seconds':>8} {'gap':>7}"
+        f"{'logistic path':28} {'seconds':>9} {'gap':>7}"
         "   glmnet, adelie: seconds and error; ratio"
     )
     for name, make in inputs.logistic_inputs(options.data):
@@ -97,10 +97,10 @@ def logistic(options):
         for peer in (peers.glmnet, peers.adelie):
             theirs, answer = peer(*problem)
             error = (objectives(*problem, answer[:, 0], answer[:, 1:]) - ours).max()
-            line, times = f"{line} {theirs:8.4f} {error:7.0e}", [*times, theirs]
+            line, times = f"{line} {theirs:9.6f} {error:7.0e}", [*times, theirs]
         mark = " *"[sparse.issparse(X)]
         print(
-            f"{name:28} {seconds:8.4f} {gap:7.0e}{mark}{line} "
+            f"{name:28} {seconds:9.6f} {gap:7.0e}{mark}{line} "
             f"{min(times) / seconds:7.1f}x",
             flush=True,
         )
