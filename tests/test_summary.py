@@ -71,3 +71,9 @@ def test_users_text_stays_text():
     cells = {cell for row in csv.reader(io.StringIO(summary.as_csv())) for cell in row}
     assert {"'=A1", "a,b", "'@b"} <= cells
     assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+def test_a_support_emptied_by_the_threshold_says_so():
+    model = ds.DiffNetwork(*split(table()))
+    assert "less than the threshold" in words(model.fit_regularized(threshold=2))
+    assert "less than the threshold" not in words(model.fit_regularized(threshold=0))

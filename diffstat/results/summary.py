@@ -161,6 +161,13 @@ def notes(results: Results) -> list[str]:
             f"At most {results.expected_false:.2g} false selections are expected, if "
             f"unchanged {results._layout.unit}s are selected about equally often."
         )
+    if type(results) is RegularizedResults and results.method == "glasso":
+        first, second = results._estimate.values
+        if not len(results._selected) and (hidden := int((first != second).sum())):
+            remarks.append(
+                f"The two networks differ at {counted(hidden, 'pair')}, but by less "
+                "than the threshold; threshold=0 gives the raw difference."
+            )
     if isinstance(results, RegularizedResults) and results.tuning.raised:
         remarks.append("The rule's penalty was raised, as at it the loss is unbounded.")
     if not isinstance(results, InferenceResults):
