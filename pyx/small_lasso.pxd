@@ -6,28 +6,44 @@
 # are zero from size to padded(size).
 
 from cython cimport floating
+from libc.string cimport memcpy
 
 from vector cimport LANES, absolute, axpy, dot, padded, soft_threshold
+
+
+cdef inline void multiply_strip(
+    Py_ssize_t size,
+    Py_ssize_t n,
+    Py_ssize_t width,
+    const floating* G,
+    const floating* x,
+    floating* out,
+) noexcept nogil:
+    """With a constant width, the sums stay in registers."""
+    cdef Py_ssize_t k, lane
+    cdef floating[2 * LANES] total
+    cdef const floating* row
+    for lane in range(width):
+        total[lane] = 0
+    for k in range(0, size, 4):
+        row = G + k * n
+        for lane in range(width):
+            total[lane] += (x[k] * row[lane] + x[k + 1] * row[n + lane]) + (
+                x[k + 2] * row[2 * n + lane] + x[k + 3] * row[3 * n + lane]
+            )
+    memcpy(out, &total[0], width * sizeof(floating))
 
 
 cdef inline void multiply(
     Py_ssize_t size, const floating* G, const floating* x, floating* out
 ) noexcept nogil:
     """out = Gx. G has padded(size) columns, and rows up to a multiple of four."""
-    cdef Py_ssize_t i, k, lane, n = padded(size)
-    cdef floating[LANES] total
-    cdef const floating* row
-    for i in range(n // LANES):
-        for lane in range(LANES):
-            total[lane] = 0
-        for k in range(0, size, 4):
-            row = G + k * n + i * LANES
-            for lane in range(LANES):
-                total[lane] += (x[k] * row[lane] + x[k + 1] * row[n + lane]) + (
-                    x[k + 2] * row[2 * n + lane] + x[k + 3] * row[3 * n + lane]
-                )
-        for lane in range(LANES):
-            out[i * LANES + lane] = total[lane]
+    cdef Py_ssize_t first = 0, n = padded(size)
+    while first + 2 * LANES <= n:
+        multiply_strip(size, n, 2 * LANES, G + first, x, out + first)
+        first += 2 * LANES
+    if first < n:
+        multiply_strip(size, n, LANES, G + first, x, out + first)
 
 
 cdef inline void descend(

@@ -104,14 +104,19 @@ cdef inline Py_ssize_t flagged(
 
     To avoid a branch it may write one entry past those listed: out needs the room.
     """
-    cdef Py_ssize_t i, lane, count = 0
+    cdef Py_ssize_t i, k, lane, first, words, count = 0
     cdef uint64_t word
-    for i in range(0, n, 8):
-        memcpy(&word, flags + i, 8)
-        if word:
+    cdef int[128] places
+    for first in range(0, n, 1024):
+        words = 0
+        for i in range(first, min(first + 1024, n), 8):
+            memcpy(&word, flags + i, 8)
+            places[words] = <int>i
+            words += word != 0
+        for k in range(words):
             for lane in range(8):
-                out[count] = <int>(i + lane)
-                count += flags[i + lane]
+                out[count] = <int>(places[k] + lane)
+                count += flags[places[k] + lane]
     return count
 
 
@@ -130,3 +135,37 @@ cdef inline double exp_negative(double x) noexcept nogil:
     series = 1.0 / 5040 + t * (1.0 / 40320 + t * (1.0 / 362880 + t * series))
     series = 1.0 / 24 + t * (1.0 / 120 + t * (1.0 / 720 + t * series))
     return power * (1 + t * (1 + t * (1.0 / 2 + t * (1.0 / 6 + t * series))))
+
+
+cdef inline void transpose_tile(
+    const floating* source, Py_ssize_t stride, floating* target, Py_ssize_t step
+) noexcept nogil:
+    """Transpose LANES by LANES entries. A local copy lets the compiler use shuffles."""
+    cdef floating[LANES * LANES] tile
+    cdef Py_ssize_t i, k
+    for i in range(LANES):
+        for k in range(LANES):
+            tile[i * LANES + k] = source[k * stride + i]
+    for i in range(LANES):
+        memcpy(target + i * step, &tile[i * LANES], LANES * sizeof(floating))
+
+
+cdef inline double arctanh(double x) noexcept nogil:
+    """For |x| < 1, to rounding; unlike libm's, loops over it vectorise."""
+    cdef double above = 1 + x, below = 1 - x, power, k, s, t, series
+    cdef uint64_t high, low, bits
+    memcpy(&high, &above, 8)
+    memcpy(&low, &below, 8)
+    # Take out the power of two that is nearest above / below.
+    high = (high - low + (<uint64_t>2047 << 51)) >> 52
+    bits = high << 52
+    memcpy(&power, &bits, 8)
+    bits = high | (<uint64_t>1075 << 52)  # 2**52 + high, as a double
+    memcpy(&k, &bits, 8)
+    k -= 4503599627370496.0 + 1023
+    s = (above - power * below) / (above + power * below)
+    t = s * s
+    series = 1.0 / 15 + t * (1.0 / 17 + t * (1.0 / 19 + t * (1.0 / 21)))
+    series = 1.0 / 9 + t * (1.0 / 11 + t * (1.0 / 13 + t * series))
+    series = 1 + t * (1.0 / 3 + t * (1.0 / 5 + t * (1.0 / 7 + t * series)))
+    return k * 0.34657359027997264 + s * series

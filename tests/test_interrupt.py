@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import diffstat as ds
-from diffstat._ext import glasso_sweep, logistic
+from diffstat._ext import glasso, logistic
 from diffstat._interrupt import stopped_by
+from diffstat.solvers._glasso_block import Problem
 
 # Each solve takes far longer than the test waits, and says when it is under way.
 CHILD = """
@@ -66,8 +67,10 @@ def test_sigint_ends_a_long_solve(name):
 
 def glasso_kernel():
     S = np.corrcoef(np.random.default_rng(0).standard_normal((320, 400)))
-    W, B, penalty = S.copy(), np.zeros_like(S), np.full((1, 320), 0.01)
-    return lambda: glasso_sweep.sweep(S, penalty, W, B, np.ones(320), 1e-6, 1e-6, 1)
+    index = np.arange(320, dtype=np.intc)
+    block = glasso.Block(Problem(S, np.ones(320), None), 0.01, index, False)
+    block.start_safely()
+    return lambda: block.sweep(1e-6)
 
 
 def logistic_kernel():

@@ -65,7 +65,7 @@ def test_blocks_are_the_connected_components(build, p, alpha):
     S += S.T
     count, labels = connected_components(abs(S) > alpha)
     expected = [np.flatnonzero(labels == k).tolist() for k in range(count)]
-    kernel = import_module(f"diffstat._ext.{build}.glasso_blocks")
+    kernel = import_module(f"diffstat._ext.{build}.symmetric")
     found = [block.tolist() for block in kernel.find_blocks(S, alpha, None)]
     assert found == [block for block in expected if len(block) > 1]
 
@@ -76,7 +76,7 @@ def test_blocks_are_the_connected_components(build, p, alpha):
 def test_log_determinant(build, p, dtype):
     X = np.random.default_rng(p).standard_normal((3 * p, p))
     matrix = (X.T @ X).astype(dtype)
-    kernel = import_module(f"diffstat._ext.{build}.glasso_gap")
+    kernel = import_module(f"diffstat._ext.{build}.symmetric")
     assert_allclose(
         kernel.log_determinant(matrix.copy()),
         np.linalg.slogdet(matrix.astype(float))[1],

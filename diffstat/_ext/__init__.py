@@ -28,31 +28,20 @@ BUILD = os.environ.get("DIFFSTAT_KERNELS", USABLE[0])
 if BUILD not in USABLE:
     raise ImportError(f"DIFFSTAT_KERNELS is {BUILD!r}; this machine runs {USABLE}")
 
-if TYPE_CHECKING:
-    from . import (
-        dtrace,
-        fused,
-        glasso_blocks,
-        glasso_gap,
-        glasso_sweep,
-        latent,
-        logistic,
-    )
-else:
-    dtrace = import_module(f"{__name__}.{BUILD}.dtrace")
-    fused = import_module(f"{__name__}.{BUILD}.fused")
-    glasso_blocks = import_module(f"{__name__}.{BUILD}.glasso_blocks")
-    glasso_gap = import_module(f"{__name__}.{BUILD}.glasso_gap")
-    glasso_sweep = import_module(f"{__name__}.{BUILD}.glasso_sweep")
-    latent = import_module(f"{__name__}.{BUILD}.latent")
-    logistic = import_module(f"{__name__}.{BUILD}.logistic")
-
 __all__ = [
     "dtrace",
     "fused",
-    "glasso_blocks",
-    "glasso_gap",
-    "glasso_sweep",
-    "latent",
+    "glasso",
     "logistic",
+    "network",
+    "scores",
+    "symmetric",
+    "tally",
 ]
+
+if TYPE_CHECKING:
+    from . import dtrace, fused, glasso, logistic, network, scores, symmetric, tally
+else:
+    globals().update(
+        {name: import_module(f"{__name__}.{BUILD}.{name}") for name in __all__}
+    )

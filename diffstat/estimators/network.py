@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._ext import glasso_gap
+from diffstat._ext import symmetric
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
@@ -111,7 +111,7 @@ class Networks:
 
         def deviance(precisions: Sequence[Array]) -> float:
             parts = [
-                np.vdot(S, theta) - glasso_gap.log_determinant(theta.copy())
+                np.vdot(S, theta) - symmetric.log_determinant(theta.copy())
                 for S, theta in zip(covariances, precisions, strict=True)
             ]
             return float(np.average(parts, weights=sample.sizes) / 2)

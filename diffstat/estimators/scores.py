@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from diffstat._ext import glasso_gap, latent
+from diffstat._ext import scores as kernel
+from diffstat._ext import symmetric
 from diffstat._typing import Array
 from diffstat.sample import nonzero, squares
 
@@ -17,18 +18,9 @@ def normal_scores(X: Array) -> Array:
 
     The scores have mean zero and, unless a column is constant, variance one.
     """
-    n, columns = len(X), np.ascontiguousarray(X.T)
-    order = np.argsort(columns, axis=1)
-    steps = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0
-    cuts = np.arange(1, n)
-    below, above = np.zeros(columns.shape, np.intp), np.full(columns.shape, n)
-    below[:, 1:] = np.maximum.accumulate(steps * cuts, axis=1)
-    above[:, -2::-1] = np.minimum.accumulate(np.where(steps, cuts, n)[:, ::-1], axis=1)
+    n, columns = len(X), np.ascontiguousarray(X.T, float)
     density = np.exp(-(ndtri(np.arange(n + 1) / n) ** 2) / 2)
-    scores = np.empty(columns.shape)
-    np.put_along_axis(
-        scores, order, (density[below] - density[above]) / (above - below), 1
-    )
+    scores = kernel.score_blocks(columns, np.argsort(columns, axis=1), density)
     return np.ascontiguousarray(scores.T / nonzero(np.sqrt(squares(scores.T) / n)))
 
 
@@ -67,16 +59,19 @@ class Ties:
         first: Array = self.series[0]
         return first
 
-    def latent(self, residual: Array) -> Array:
-        """The latent correlations, from those of the scores; both given covariates."""
+    def latent(self, residual: Array, dtype: type = np.float64) -> Array:
+        """The latent correlations, from those of the scores; both given covariates.
+
+        ``dtype`` is the precision in which an indefinite matrix is repaired.
+        """
         if not self.loadings.size:
-            return _definite(latent.invert_series(residual, self.series))
+            return _definite(kernel.invert_series(residual, self.series), dtype)
         left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
         total = residual * np.outer(left, left) + self.loadings.T @ self.loadings
         loadings = self.loadings / self.reliability
         loadings /= np.sqrt(np.maximum(squares(loadings) / 0.98, 1))
-        given = latent.invert_series(total, self.series) - loadings.T @ loadings
-        return _definite(correlation(given))
+        given = kernel.invert_series(total, self.series) - loadings.T @ loadings
+        return _definite(correlation(given), dtype)
 
     def mixed_with(self, other: "Ties", share: float) -> "Ties":
         """The ties of rows drawn from both, ``share`` of them from the other."""
@@ -101,10 +96,10 @@ def correlation(covariance: Array) -> Array:
     return scaled
 
 
-def _definite(R: Array) -> Array:
+def _definite(R: Array, dtype: type) -> Array:
     """Correlations estimated pair by pair need not fit together: clip the spectrum."""
-    if np.isfinite(glasso_gap.log_determinant(R.copy())):
+    if np.isfinite(symmetric.log_determinant(R.astype(dtype))):
         return R
-    values, vectors = np.linalg.eigh(R)
+    values, vectors = np.linalg.eigh(R.astype(dtype, copy=False))
     root = vectors[:, values > 0] * np.sqrt(values[values > 0])
-    return correlation(root @ root.T)
+    return correlation((root @ root.T).astype(float, copy=False))

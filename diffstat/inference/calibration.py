@@ -7,6 +7,7 @@ hundred shuffles resolve tiny p-values, in memory that does not grow with them.
 import functools
 import math
 import numbers
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
@@ -14,6 +15,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy.special import ndtr
 
+from diffstat._ext import tally as kernel
 from diffstat._typing import Array, Indices, Mask
 from diffstat.resampling import Permuter, run_tasks
 from diffstat.sample import Sample
@@ -121,13 +123,12 @@ class Shuffles:
         """Each score's mean, square, fourth power and `bulk`, on shuffles apart."""
 
         def powers(scores: Scores) -> Array:
-            squared = scores.z * scores.z
-            rows = (scores.z, squared, squared * squared, bulk(scores.z))
-            return np.array([row.sum(axis=0) for row in rows])
+            return kernel.sum_powers(np.ascontiguousarray(scores.z))
 
         parts = self._run(statistic, powers, count, self.entropy + 1, "Warming up")
-        sums: Array = functools.reduce(np.add, parts)
-        return sums / count
+        sums: Array = functools.reduce(operator.iadd, parts)
+        sums /= count
+        return sums
 
     def calibrate(
         self,
@@ -145,24 +146,20 @@ class Shuffles:
         Shuffles show the null when nothing differs. ``at_least_normal`` guards the
         other cases by never giving a p-value below the normal distribution's.
         """
-        above = ~np.tri(nodes, dtype=bool)
+        shape = observed.z.shape[1:]
+        centre, precision = np.full(shape, centre), np.full(shape, 1 / scale)
 
-        def tally(scores: Scores) -> _Tally:
-            size = np.abs((scores.z - centre) / scale)
-            squared = np.square(size if scores.evidence is None else scores.evidence)
-            overall = [
-                squared.max(1),
-                np.maximum(squared - 4, 0).sum(1),
-                squared.sum(1),
-            ]
-            return _Tally(
-                np.bincount(_bin_of(size).ravel(), minlength=_BINS),
-                np.sqrt(overall).T,
-                scores.strength,
-                np.array([_by_node(row, above) for row in squared]) if nodes else None,
-            )
+        def tally(scores: Scores, bins: Indices | None = None) -> _Tally:
+            evidence = scores.evidence
+            counts, overall, by_node = kernel.tally(
+                np.ascontiguousarray(scores.z),
+                None if evidence is None else np.ascontiguousarray(evidence),
+                centre, precision, _BINS, _KNEE, nodes, bins,
+            )  # fmt: skip
+            return _Tally(counts, overall, scores.strength, by_node if nodes else None)
 
-        own = tally(observed)
+        bins = np.empty(shape, np.intp)
+        own = tally(observed, bins)
         # The observed labels count as one of the shuffles, which makes the test exact.
         counts, overall, strength = own.counts.copy(), [own.overall], [own.strength]
         exceeded = np.ones((2, nodes))
@@ -178,7 +175,6 @@ class Shuffles:
         tail = np.cumsum(counts[::-1])[::-1] / counts.sum()
         if at_least_normal:
             tail = np.maximum(tail, 2 * ndtr(-EDGES))
-        bins = _bin_of(np.abs((observed.z[0] - centre) / scale))
         least = max(self.permuter.least_pvalue(), 1 / (count + 1))
         return Calibration(
             tail,
@@ -216,11 +212,7 @@ class Shuffles:
 
 def bulk(z: Array) -> Array:
     """Squares, capped so that their mean measures the spread of the ordinary scores."""
-    return np.minimum(z * z, 2.25)
-
-
-def _bin_of(size: Array) -> Indices:
-    return (_BINS * size / (size + _KNEE)).astype(np.intp).clip(max=_BINS - 1)
+    return kernel.sum_powers(z)[3] / len(z)
 
 
 def _step_up(tail: Array, observed: Indices) -> Array:
@@ -228,14 +220,6 @@ def _step_up(tail: Array, observed: Indices) -> Array:
     discoveries = np.cumsum(observed[::-1])[::-1]
     rate = tail * observed.sum() / np.maximum(discoveries, 1)
     return np.minimum.accumulate(np.where(observed > 0, rate, 1))
-
-
-def _by_node(squared: Array, above: Mask) -> Array:
-    """Each variable's 4-norm of scores: between its largest and its sum of squares."""
-    matrix = np.zeros(above.shape)
-    matrix[above] = squared * squared
-    norms: Array = (matrix.sum(0) + matrix.sum(1)) ** 0.25
-    return norms
 
 
 def _share_as_large(values: Array, least: float) -> float:

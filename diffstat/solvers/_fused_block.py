@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from diffstat._ext import fused, glasso_gap
+from diffstat._ext import fused, glasso, symmetric
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
 from diffstat.solvers._checks import NoOptimumError
-from diffstat.solvers._glasso_block import _SINGULAR, _better_relaxation
+from diffstat.solvers._glasso_rescue import SINGULAR
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Block:
 
     def log_determinant(self, pair: Array) -> float:
         """Weighted by the shares; NaN unless both are positive definite."""
-        return float(self.share @ [glasso_gap.log_determinant(M.copy()) for M in pair])
+        return float(self.share @ [symmetric.log_determinant(M.copy()) for M in pair])
 
 
 def _is_definite(*matrices: Array) -> bool:
     return all(
-        math.isfinite(glasso_gap.log_determinant(M - _SINGULAR * np.diag(M.diagonal())))
+        math.isfinite(symmetric.log_determinant(M - SINGULAR * np.diag(M.diagonal())))
         for M in matrices
     )
 
@@ -134,7 +134,7 @@ def _ascend(
         if (sweeps - best_sweep) % 10 == 9:
             relaxation = 1
         elif care == 1:
-            relaxation = _better_relaxation(max(relaxation, 1.15), rate)
+            relaxation = glasso.better_relaxation(max(relaxation, 1.15), rate)
 
         # The error left is about the next sweep's change.
         expected = guess * size * min(max(rate * rate, 0.02), 1)

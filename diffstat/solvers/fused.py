@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from diffstat._ext import glasso_blocks
+from diffstat._ext import symmetric
 from diffstat._typing import Array
 from diffstat.solvers import _checks
 from diffstat.solvers._fused_block import Block, independent, solve_block
@@ -78,7 +78,7 @@ def solve(
         W, T = S * np.eye(p), independent(S)
         gap = 0.0
         edges = (linked | (strongest > own)).astype(float)
-        for index in glasso_blocks.find_blocks(edges, 0, None):
+        for index in symmetric.find_blocks(edges, 0, None):
             at = (..., index[:, None], index) if len(index) < p else (...,)
             block = Block(_part(S, at), share, _part(own, at), _part(shared, at))
             start = previous and _warm_start(block, *(_part(M, at) for M in previous))

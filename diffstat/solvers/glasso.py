@@ -1,24 +1,27 @@
 """The graphical lasso, on plain arrays."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffstat._ext import glasso_blocks
+from diffstat._ext import symmetric
 from diffstat._typing import Array, Mask
 from diffstat.solvers import _checks
-from diffstat.solvers._glasso_block import solve_block
-from diffstat.solvers._glasso_state import Problem, Solution
+from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
+from diffstat.solvers._glasso_rescue import DenseBlock, invert
 
 _TOL, _MAXITER = 1e-8, 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GlassoFit:
     """The graphical lasso at one penalty.
+
+    Its two matrices are kept compactly, and laid out in full when first read.
 
     Attributes
     ----------
@@ -36,11 +39,32 @@ class GlassoFit:
     """
 
     alpha: float
-    precision: Array
-    covariance: Array
     gap: float
     converged: bool
     n_iter: int
+    # A variable in no block is independent of all others.
+    _blocks: list[Block | DenseBlock] = field(repr=False)
+    _variance: Array = field(repr=False)
+
+    @cached_property
+    def precision(self) -> Array:
+        out = np.zeros(2 * self._variance.shape)
+        out.ravel()[:: len(out) + 1] = 1 / self._variance
+        for block in self._blocks:
+            block.write_precision(out)
+        return out
+
+    @cached_property
+    def covariance(self) -> Array:
+        out = np.zeros(2 * self._variance.shape)
+        for block in self._blocks:
+            block.write_covariance(out)
+        out.ravel()[:: len(out) + 1] = self._variance
+        return out
+
+    def __getstate__(self) -> dict[str, Any]:
+        full = {"precision": self.precision, "covariance": self.covariance}
+        return vars(self) | full | {"_blocks": []}
 
 
 class GlassoPath(tuple[GlassoFit, ...]):
@@ -157,53 +181,67 @@ def iterate_path(
     tol: float = _TOL,
     maxiter: int = _MAXITER,
 ) -> Iterator[GlassoFit]:
-    """Yield the fits at descending penalties, holding on to no more than two."""
+    """Yield the fits at descending penalties, holding on to no more than three."""
     _checks.check_stopping(tol, maxiter)
     problem = _checked_problem(S, weights)
-    p, previous = len(problem.S), None
+    variance = problem.S.diagonal().copy()
+    target = tol * len(variance)
+    # This stands in for zero: it changes no entry, but infinite weights still bind.
+    least = max(1e-100 * min(variance.tolist()), 1e-300)
+    history: list[Stage] = []
     for alpha in alphas:
-        # A variable in no block is independent of all others.
-        out = Solution(
-            max(alpha, problem.least_penalty), np.zeros((p, p)), np.zeros((p, p))
-        )
-        out.covariance.ravel()[:: p + 1] = problem.S.diagonal()
-        out.precision.ravel()[:: p + 1] = 1 / problem.S.diagonal()
+        stage = Stage(max(alpha, least), {})
+        blocks: list[Block | DenseBlock] = []
         gap, n_iter = 0.0, 0
-        for index in glasso_blocks.find_blocks(problem.S, out.alpha, problem.weights):
-            part, sweeps = solve_block(problem, index, previous, out, tol, maxiter)
-            gap, n_iter = gap + part, max(n_iter, sweeps)
-        converged = gap <= tol * p
-        if not converged:
-            _checks.warn_unconverged("The graphical lasso", alpha, gap, tol * p)
-        previous = out if converged else None
-        yield GlassoFit(alpha, out.precision, out.covariance, gap, converged, n_iter)
+        for index in symmetric.find_blocks(problem.S, stage.alpha, problem.weights):
+            block = (
+                invert(Block(problem, least, index, False), problem.deviation)
+                if alpha <= least and _has_no_zeros_imposed(problem, index)
+                else solve_block(problem, stage.alpha, index, history, tol, maxiter)
+            )
+            if isinstance(block, Block):
+                stage.blocks[index.item(0)] = block
+            blocks.append(block)
+            gap, n_iter = gap + block.gap, max(n_iter, block.sweeps)
+        if not gap <= target:
+            _checks.warn_unconverged("The graphical lasso", alpha, gap, target)
+        history = [stage, *history[:1]] if len(stage.blocks) == len(blocks) else []
+        yield GlassoFit(alpha, gap, gap <= target, n_iter, blocks, variance)
+
+
+def _has_no_zeros_imposed(problem: Problem, index: Index) -> bool:
+    weights = problem.weights
+    return weights is None or np.triu(weights[np.ix_(index, index)], 1).max() < 1e50
 
 
 def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
     S = _checks.as_floats(S, "S")
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"S must be a square matrix, not of shape {S.shape}")
-    variance = S.diagonal()
-    if not all(0 < value < math.inf for value in variance.tolist()):
-        _checks.refuse_non_finite(S, "S")
-        j = int(variance.argmin())
-        raise ValueError(
-            f"S[{j}, {j}] is {variance[j]:g}, but the diagonal must be positive: "
-            f"is variable {j} constant?"
-        )
-    deviation = np.sqrt(variance)
     rows = np.ascontiguousarray(S.T if S.flags.f_contiguous else S)
-    if glasso_blocks.count_asymmetric(rows, 1 / deviation, 1e-14):
-        _checks.refuse_non_finite(S, "S")
-        skew = np.abs(S - S.T) / np.outer(deviation, deviation)
-        if skew.max() > 1e-6:
-            i, j = divmod(int(skew.argmax()), len(S))
-            raise ValueError(f"S must be symmetric, but S[{i}, {j}] != S[{j}, {i}]")
-        rows = (rows + rows.T) / 2
+    deviation = symmetric.deviations(rows)
+    if deviation is None:
+        _refuse_malformed(S)
+        rows, deviation = (rows + rows.T) / 2, np.sqrt(S.diagonal())
     if weights is not None:
         weights = _checks.as_weights(weights, S.shape)
         if (weights != weights.T).any():
             if not np.allclose(weights, weights.T, rtol=1e-10, atol=0):
                 raise ValueError("weights must be symmetric")
             weights = np.ascontiguousarray(np.maximum(weights, weights.T))
-    return Problem(rows, deviation, weights)
+    return Problem(np.ascontiguousarray(rows), deviation, weights)
+
+
+def _refuse_malformed(S: Array) -> None:
+    """Name the fault, unless S is just a little asymmetric."""
+    _checks.refuse_non_finite(S, "S")
+    variance = S.diagonal()
+    if variance[j := int(variance.argmin())] <= 0:
+        raise ValueError(
+            f"S[{j}, {j}] is {variance[j]:g}, but the diagonal must be positive: "
+            f"is variable {j} constant?"
+        )
+    skew = np.abs(S - S.T) / np.outer(np.sqrt(variance), np.sqrt(variance))
+    if skew.max() > 1e-6:
+        i, j = divmod(int(skew.argmax()), len(S))
+        raise ValueError(f"S must be symmetric, but S[{i}, {j}] != S[{j}, {i}]")

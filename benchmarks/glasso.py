@@ -1,0 +1,109 @@
+"""The graphical lasso beside glassoFast, on one thread: one penalty, and a path.
+
+    python benchmarks/glasso.py [--data FOLDER] [--only WORD] [--no-path]
+
+It installs nothing: `make benchmark` sets the peers up first. The rules are in
+docs/performance.md.
+"""
+
+import argparse
+from pathlib import Path
+
+import one_thread  # noqa: F401
+
+# isort: split
+import inputs
+import numpy as np
+import peers
+from checks import certify
+from peers.timing import timed
+from scipy import stats
+
+import diffstat as ds
+
+THRESHOLDS = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)  # the first is glassoFast's default
+LARGEST_CERTIFIED = 2500  # the independent certificate solves eigenvalue problems
+
+
+def correlations(X):
+    S = np.corrcoef(X, rowvar=False)
+    return (S + S.T) / 2
+
+
+def at_equal_accuracy(S, alphas, optimum, tol=1e-8, start=0):
+    """glassoFast's seconds, place in THRESHOLDS and error per variable.
+
+    It gets the loosest threshold that ends within ``tol`` of the optimum, else its
+    default. The search begins at ``start``, and goes up only from the default.
+    """
+
+    def attempt(place):
+        seconds, precision = peers.glassofast(S, alphas, THRESHOLDS[place])
+        error = certify.glasso_objective(S, alphas[-1], precision) - optimum
+        return seconds, place, error / len(S)
+
+    best = attempt(start)
+    while best[2] > tol and best[1] > 0:
+        best = attempt(best[1] - 1)
+    for place in range(1, len(THRESHOLDS)) if best[2] <= tol and not start else ():
+        if (looser := attempt(place))[2] > tol:
+            break
+        best = looser
+    return best
+
+
+def race(S, alphas, start=0):
+    """Our seconds, alone and with each precision matrix laid out; and glassoFast's."""
+
+    def solve():
+        if len(alphas) == 1:
+            return [ds.graphical_lasso(S, alphas[0])]
+        return ds.graphical_lasso_path(S, alphas)
+
+    def solve_and_read():
+        fits = list(solve())
+        while fits:  # glassoFast's loop drops its earlier answers too
+            precision = fits.pop(0).precision
+        return precision
+
+    seconds, precision = timed(solve_and_read)
+    call, fits = timed(solve)
+    gap = max(fit.gap for fit in fits)
+    if len(S) <= LARGEST_CERTIFIED:
+        checked = fits[::-6]
+        gap = max(gap, *(certify.glasso_gap(S, f.alpha, f.precision) for f in checked))
+    if not gap <= 1e-8 * len(S):
+        raise AssertionError(f"a gap of {gap / len(S):.1e} per variable")
+    optimum = certify.glasso_objective(S, alphas[-1], precision)
+    return seconds, call, *at_equal_accuracy(S, alphas, optimum, start=start)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz tables")
+    parser.add_argument("--only", default="", help="a word in the inputs' names")
+    parser.add_argument("--no-path", action="store_true")
+    options = parser.parse_args()
+    print("| Input | p | alpha |", " ms | glassoFast | Ratio (call alone) |" * 2)
+    ratios = []
+    for name, make, alpha in inputs.glasso_inputs(options.data):
+        if options.only not in name:
+            continue
+        S = correlations(make())
+        races = [race(S, [alpha])]
+        if not options.no_path:
+            alphas = np.geomspace(np.abs(np.triu(S, 1)).max(), alpha, 30)
+            races.append(race(S, alphas, start=races[0][3]))
+        cells = [
+            f"{1e3 * ours:.3g} | {1e3 * theirs:.4g}{' †' * bool(error > 1e-8)} | "
+            f"{theirs / ours:.1f} ({theirs / call:.1f})"
+            for ours, call, theirs, _, error in races
+        ]
+        print(f"| {name} | {len(S):,} | {alpha} | {' | '.join(cells)} |", flush=True)
+        ratios.append([(r[2] / r[0], r[2] / r[1]) for r in races])
+    for label, (read, alone) in zip(("One", "Path"), stats.gmean(ratios), strict=False):
+        print(f"{label}: geometric mean {read:.1f} ({alone:.1f})")
+
+
+if __name__ == "__main__":
+    main()

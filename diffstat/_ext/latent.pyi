@@ -1,3 +1,0 @@
-from diffstat._typing import Array
-
-def invert_series(observed: Array, series: Array) -> Array: ...

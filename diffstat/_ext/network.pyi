@@ -1,0 +1,41 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._typing import Array
+
+def standardise(
+    values: Array,
+    order: NDArray[np.intc],
+    ranked: NDArray[np.uint8],
+    scores: Array,
+    member: NDArray[np.uint8],
+    directions: Array,
+    X: NDArray[Any],
+    scratch: NDArray[Any],
+    S: Array,
+) -> Array: ...
+def multiply(theta: Array, X: NDArray[Any], out: NDArray[Any]) -> float: ...
+def debias(
+    theta: Array,
+    U: NDArray[Any],
+    n: int,
+    sandwich: Array | None,
+    deviation: Array,
+    unbiased: float,
+    freedom: float,
+    scratch: NDArray[Any],
+    out: Array,
+) -> Array: ...
+def widen_for_ties(
+    tied: Array, latent: Array, reliability: Array, floor: float, variance: Array
+) -> None: ...
+def compare(
+    first: Array,
+    second: Array,
+    diagonals: Array,
+    fade: float,
+    studentised: bool,
+    out: Array,
+) -> None: ...

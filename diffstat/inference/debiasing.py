@@ -1,0 +1,190 @@
+"""Debias both groups' networks and studentise their difference, for any labels."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._ext import network as kernel
+from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
+from diffstat.estimators.network import Networks
+from diffstat.estimators.scores import Ties, correlation, normal_scores
+from diffstat.inference.calibration import Scores
+from diffstat.sample import basis, nonzero, residuals, squares
+from diffstat.solvers.contract import PrecisionProblem, Solution
+from diffstat.solvers.registry import Method
+
+_RIDGE = 1e-7  # a shuffled group's correlations can be singular
+
+
+class Debiased(NamedTuple):
+    """One group's network, from ``T = 2 Theta - Theta S Theta``."""
+
+    pairs: Array  # on the scale on which the groups are subtracted; and the variances
+    own: Array  # Theta's diagonal
+    diagonal: Array  # T's
+    strength: float
+    penalty: float
+
+    @property
+    def tested(self) -> Array:
+        return self.pairs[0]
+
+    @property
+    def shrinkage(self) -> Array:
+        """By variable: about the share of a difference that survives."""
+        return 2 * self.own / self.diagonal - 1
+
+
+class _Workspace:
+    """Matrices that both groups and all the shuffles of a batch reuse."""
+
+    def __init__(self, p: int, dtype: type) -> None:
+        self.dtype, side = dtype, _padded(p)
+        self.products: NDArray[Any] = np.empty((2, side, side + 16), dtype)
+        self.S = np.empty((p, p))
+        self.pairs = np.empty((2, 2, math.comb(p, 2)))
+
+
+class Comparison:
+    """The `Statistic` of a network test."""
+
+    def __init__(self, networks: Networks, method: Method) -> None:
+        # Only what shuffles need is kept, as workers get a copy.
+        self.method, self.precision = method, networks.target.precision
+        self.members, self.ties = networks.members, networks.ties
+        self.values = np.ascontiguousarray(networks.rows.T)
+        self.covariates = networks.covariates
+        p, n = self.values.shape
+        self.light = p < 60 and n * p * p < 4e6
+        self.batch = max(20_000 // (p * p), 4 if p < 1500 else 1)
+        first, second = networks.ties
+        share = float(networks.sample.y.mean())
+        self.mixed_ties = first and second and first.mixed_with(second, share)
+        self.penalised = not all(_needs_no_penalty(networks, g) for g in (0, 1))
+        # Rounding to single precision is far below the solver's tolerance, but would
+        # ruin a plain inverse, and gains nothing on a few variables.
+        self.dtype = np.float32 if self.penalised and p >= 60 else np.float64
+        self.ranked, self.order = _pooled_order(networks)
+        self.scores = {
+            size: np.append(normal_scores(np.arange(float(size))[:, None]), 0)
+            for size in networks.sample.sizes
+        }
+
+    def observed(self) -> tuple[list[Debiased], list[Solution]]:
+        """Both groups, and their penalised precision matrices in the rows' units."""
+        space = _Workspace(len(self.values), np.float64)
+        groups, fits, unranked = [], [], np.zeros_like(self.ranked)
+        for member, ties, out in zip(self.members, self.ties, space.pairs, strict=True):
+            group, fit, deviation = self._debias(member, ties, unranked, space, out)
+            scale = 1 / nonzero(deviation)
+            groups.append(group)
+            fits.append(fit._replace(estimate=fit.estimate * np.outer(scale, scale)))
+        return groups, fits
+
+    def __call__(self, labels: Mask) -> Scores:
+        space = _Workspace(len(self.values), self.dtype)
+        z, strength = np.empty((len(labels), space.pairs.shape[2])), []
+        for y, row in zip(labels, z, strict=True):
+            first, second = (
+                self._debias(member, self.mixed_ties, self.ranked, space, out)[0]
+                for member, out in zip((~y, y), space.pairs, strict=True)
+            )
+            self._compare(first, second, True, row)
+            strength.append(second.strength - first.strength)
+        return Scores(z, strength=np.array(strength))
+
+    def error(self, first: Debiased, second: Debiased) -> Array:
+        """The standard error of the difference, up to the factor that shuffles give."""
+        error = np.empty(len(first.tested))
+        self._compare(first, second, False, error)
+        return error
+
+    def _compare(self, a: Debiased, b: Debiased, studentised: bool, out: Array) -> None:
+        fade = 0 if self.precision else min(max(a.penalty, b.penalty) / 0.35, 1)
+        diagonals = np.array([a.own, b.own, a.diagonal, b.diagonal])
+        kernel.compare(a.pairs, b.pairs, diagonals, fade, studentised, out)
+
+    def _solve(self, S: Array, n: int, ties: Ties | None) -> tuple[Solution, float]:
+        if not self.penalised:
+            inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
+            return Solution((inverse + inverse.T) / 2), 0
+        penalty = network_penalty(n, len(S))
+        weights = None if ties is None else 1 / np.outer(*2 * [ties.reliability])
+        return next(self.method.path(PrecisionProblem(S, weights), [penalty])), penalty
+
+    def _debias(
+        self,
+        member: Mask,
+        ties: Ties | None,
+        ranked: Mask,
+        space: _Workspace,
+        out: Array,
+    ) -> tuple[Debiased, Solution, Array]:
+        directions = np.ascontiguousarray(basis(self.covariates[member]).T)
+        p, (terms, n) = len(self.values), directions.shape
+        X, U = np.empty((2, p, _padded(n)), space.products.dtype)
+        deviation = kernel.standardise(
+            self.values, self.order, ranked.view(np.uint8), self.scores[n],
+            member.view(np.uint8), directions, X, space.products[0], space.S,
+        )  # fmt: skip
+        S = space.S if ties is None else ties.latent(space.S, space.dtype)
+        solution, penalty = self._solve(S, n, ties)
+        theta, sandwich = solution.estimate, None
+        if ties is not None:
+            X /= ties.reliability[:, None]
+            sandwich = np.empty((p, p))
+            kernel.multiply(theta, S, sandwich)
+            kernel.multiply(theta, sandwich.T.copy(), sandwich)
+        strength = kernel.multiply(theta, X, U)
+
+        freedom = max(n - terms - (2 if self.penalised else p), 1)
+        unbiased = 1 if self.penalised else max(freedom - 1, 1) / n
+        diagonal = kernel.debias(
+            theta, U, n, sandwich, deviation, unbiased if self.precision else 0,
+            freedom, space.products, out,
+        )  # fmt: skip
+        if ties is not None:
+            kernel.widen_for_ties(space.S, S, ties.reliability, n**-0.5 / 2, out[1])
+        own = theta.diagonal().copy()
+        return Debiased(out, own, diagonal, strength, penalty), solution, deviation
+
+
+def _padded(n: int) -> int:
+    return -(-n // 16) * 16
+
+
+def _needs_no_penalty(networks: Networks, group: int) -> bool:
+    ties, p = networks.ties[group], networks.rows.shape[1]
+    n = networks.sample.sizes[group] - networks.covariates.shape[1]
+    if n < NETWORK_ROWS_PER_VARIABLE * p / 3:
+        return False
+    # Ties add noise of their own, which must not swamp the smallest eigenvalue.
+    added = 0 if ties is None else np.mean(ties.reliability**-4 - 1)
+    least = np.linalg.eigvalsh(correlation(networks.covariance(group)))[0]
+    if least <= max(1e-6, 3 * math.sqrt(added * p / n)):
+        return False
+    # A penalty buys power, but distorts variables that are collinear beside it.
+    collinear = least < network_penalty(n, p) / 5
+    return bool(collinear or n >= NETWORK_ROWS_PER_VARIABLE * p)
+
+
+def _pooled_order(networks: Networks) -> tuple[Mask, NDArray[np.intc]]:
+    """Which variables a shuffled group ranks afresh, and one order of all the rows.
+
+    Ranking within a group adds noise, the more so the smaller the group. Between nearly
+    collinear variables that noise outweighs the data's own, so shuffles must repeat it.
+    """
+    ranked = np.full(networks.rows.shape[1], networks.target.ranks)
+    for ties in filter(None, networks.ties):
+        ranked &= ties.reliability == 1
+    if not ranked.any():
+        return ranked, np.empty((0, 0), np.intc)
+    # Aligning the groups by location and spread alone adds no rank noise.
+    pooled = normal_scores(networks.sample.X)
+    for member in networks.members:
+        left = residuals(pooled[member], basis(networks.covariates[member]))
+        pooled[member] = left / nonzero(np.sqrt(squares(left) / len(left)))
+    return ranked, np.argsort(pooled.T, axis=1).astype(np.intc, order="C")

@@ -1,0 +1,334 @@
+"""The ascent on one connected block of a graphical lasso, up to its certificate."""
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from active_set cimport ActiveSet, solve_lasso
+from cholesky cimport factorise
+from interrupt cimport spend
+from small_lasso cimport solve_quickly
+from sparse_rows cimport SparseRows, make_empty, release, reserve, resized
+from vector cimport (
+    LANES,
+    absolute,
+    add_rows,
+    axpy,
+    dot,
+    flagged,
+    padded,
+    soft_threshold,
+    transpose_tile,
+)
+
+ctypedef fused other:
+    float
+    double
+
+include "glasso_state.pxi"
+include "glasso_sweep.pxi"
+include "glasso_gap.pxi"
+
+
+cpdef enum Status:
+    CERTIFIED
+    UNFINISHED  # progress stalled, or the sweeps ran out
+    LEFT_CONE
+    FAILED  # an exception is on its way
+
+
+cpdef double better_relaxation(double relaxation, double rate) noexcept nogil:
+    """Young's best over-relaxation, from the rate of convergence at the present one."""
+    if not (relaxation - 1) ** 0.7 < rate < 1:
+        return relaxation
+    cdef double plain_rate = (rate + relaxation - 1) ** 2 / (rate * relaxation**2)
+    return min(2 / (1 + sqrt(max(1 - plain_rate, 0))), relaxation + 0.15, 1.9)
+
+
+cdef Status ascend(
+    State* state,
+    floating* W,
+    double tol,
+    Py_ssize_t maxiter,
+    double accuracy,
+    double care,
+    double relaxation,
+) except FAILED nogil:
+    cdef bint stalled, single = floating is float
+    cdef double floor = 3e-7 if single else 1e-15
+    cdef double noise = INFINITY if single else 1e-10
+    cdef Py_ssize_t j, sweeps, best_sweep = 0, patience = 4 if single else 40
+    cdef Py_ssize_t m = state.size, n = state.stride
+    cdef double last = INFINITY, best = INFINITY, optimism = 1, margin = 0
+    cdef double inner, guess, rate, expected, norm, gap, rounding = 0
+    cdef Change change
+    for sweeps in range(1, maxiter + 1):
+        inner = max(care * accuracy, floor)
+        state.sweeps += 1
+        if not sweep(state, W, inner, relaxation if sweeps > 1 else 1, &change):
+            return LEFT_CONE
+        accuracy, guess = min(accuracy, sqrt(change.plain)), change.weighted
+        rate, last = sqrt(guess / last) if last else 0, guess
+        if guess < best:
+            best, best_sweep = guess, sweeps
+        # Loose inner solves can leave W unmoved, and large moves are no rounding noise.
+        stalled = (guess == 0 and inner == floor) or (
+            sweeps - best_sweep >= patience and sqrt(change.plain) < noise
+        )
+        if sweeps - best_sweep == 10:
+            relaxation, care = 1, care / 4
+        elif sweeps > 2:
+            relaxation = better_relaxation(relaxation, rate)
+
+        # The error left is about the next sweep's change.
+        expected = optimism * guess * min(max(rate * rate, 0.01), 1)
+        if expected <= tol or stalled:
+            # Strong common factors magnify an error when the precision matrix is
+            # inverted. The margin lets it be certified without our dual point.
+            if not margin:
+                for j in range(m):
+                    margin += dot(n, W + j * n, W + j * n)
+                margin = max(3 * margin / m - 3, 1)
+            if expected * margin <= tol or stalled:
+                norm = residual_norm(state, W, tol * m, &rounding)
+                gap = gap_within(norm + rounding)
+                if gap <= tol * m and (
+                    (stalled and not single) or gap_within(norm) * margin <= tol * m
+                ):
+                    state.gap, state.relaxation = gap, relaxation
+                    return CERTIFIED if is_definite(state, W) else LEFT_CONE
+                optimism *= min(norm * norm / (2 * m), 1) / (expected or 1)
+        # Single precision has nothing more to give once W moves by its rounding.
+        if stalled or (
+            single and change.plain < 2 * floor**2 and expected * margin > 4 * tol
+        ):
+            return UNFINISHED
+    return UNFINISHED
+
+
+cdef char* address(array) except NULL:
+    """Quicker than a memory view, which small blocks would notice."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return <char*>view.buf
+
+
+cdef inline Py_ssize_t lines(Py_ssize_t size) noexcept:
+    return (size + 63) & -64
+
+
+cdef class Block:
+    """The iterates for the variables ``index`` of a problem, in one precision.
+
+    The problem's ``S``, ``deviation`` and ``weights`` are C-ordered doubles.
+    """
+
+    cdef State state
+    cdef readonly object index
+    cdef readonly Status status
+    # NumPy owns the memory, as it asks for huge pages.
+    cdef object problem, deviation, kept, scratch
+
+    def __cinit__(self, problem, double alpha, index, bint single):
+        cdef State* state = &self.state
+        cdef Py_ssize_t j, m = len(index), n = padded(m), item = 4 if single else 8
+        cdef const double* deviation = <double*>address(problem.deviation)
+        cdef bint uniform = problem.weights is None
+        # Rows must not all fall on the same cache set.
+        n += LANES * (n % 256 == 0)
+        self.problem, self.deviation, self.index = problem, problem.deviation, index
+        state.size, state.stride, state.single, state.alpha = m, n, single, alpha
+        state.index, state.p = <int*>address(index), len(problem.S)
+        state.whole = <double*>address(problem.S)
+        if not uniform:
+            state.weights = <double*>address(problem.weights)
+
+        cdef Py_ssize_t dual = (padded(m) * n + SLACK) * item
+        self.kept = np.empty(64 + dual + 16 * m, np.uint8)
+        state.W = aligned(address(self.kept))
+        state.scale = <double*>(<char*>state.W + dual)
+        state.diagonal = state.scale + m
+        for j in range(m):
+            state.scale[j], state.diagonal[j] = 1 / deviation[state.index[j]], 1
+            uniform &= fabs(state.scale[j] - state.scale[0]) <= 1e-12 * state.scale[0]
+        state.penalty_stride = 0 if uniform else n
+
+        cdef Py_ssize_t matrices = (m + (1 if uniform else m)) * n * item
+        cdef Py_ssize_t vectors = VECTORS * n * item
+        self.scratch = np.empty(64 + matrices + vectors + 17 * n + 64, np.uint8)
+        state.S = aligned(address(self.scratch))
+        state.penalty = <char*>state.S + m * n * item
+        state.vectors = <char*>state.S + matrices
+        state.members = <int*>(<char*>state.vectors + vectors)
+        state.found = state.members + 2 * n
+        state.flags = <unsigned char*>(state.found + 2 * n)
+        memset(state.vectors, 0, vectors)
+        memset(<char*>state.W + dual - SLACK * item, 0, SLACK * item)
+        state.grown = m
+        make_empty(&state.B, m)
+        make_empty(&state.next_B, m)
+        with nogil:
+            if single:
+                load_problem(state, <float*>state.W)
+            else:
+                load_problem(state, <double*>state.W)
+
+    def __dealloc__(self):
+        release(&self.state.precision)
+        release(&self.state.pins)
+        self.free_scratch()
+
+    cdef void free_scratch(self) noexcept:
+        release(&self.state.B)
+        release(&self.state.next_B)
+        free(self.state.spare)
+        self.state.spare, self.state.spare_bytes = NULL, 0
+
+    def close(self):
+        """Keep only what the answer needs."""
+        self.free_scratch()
+        self.problem = self.scratch = None
+
+    cdef view(self, owner, void* start, Py_ssize_t rows):
+        dtype = np.dtype(np.float32 if self.state.single else np.float64)
+        shape, offset = (rows, self.state.stride), <char*>start - address(owner)
+        return np.ndarray(shape, dtype, owner, offset)[:, :self.state.size]
+
+    @property
+    def W(self):
+        return self.view(self.kept, self.state.W, self.state.size)
+
+    @property
+    def S(self):
+        """With a zero diagonal."""
+        return self.view(self.scratch, self.state.S, self.state.size)
+
+    @property
+    def penalty(self):
+        """One row, if it serves all."""
+        rows = self.state.size if self.state.penalty_stride else 1
+        return self.view(self.scratch, self.state.penalty, rows)
+
+    @property
+    def typical_penalty(self):
+        return self.state.typical_penalty
+
+    @property
+    def sweeps(self):
+        return self.state.sweeps
+
+    @property
+    def gap(self):
+        return self.state.gap
+
+    @property
+    def relaxation(self):
+        """As it had adapted by the end."""
+        return self.state.relaxation
+
+    def start_safely(self):
+        """Start from a feasible point that is definite if S is."""
+        if self.state.single:
+            start_safely(&self.state, <float*>self.state.W)
+        else:
+            start_safely(&self.state, <double*>self.state.W)
+
+    def start_near(self):
+        """Start from the feasible point nearest the identity, in single precision.
+
+        Returns the root mean square of its rows' sums of squares, off the diagonal.
+        """
+        cdef double squares
+        with nogil:
+            squares = clip_to_bounds(&self.state, <float*>self.state.W, True)
+        return squares
+
+    def start_from(self, double share, list terms):
+        """Start from ``share * S`` plus weighted dual points, clipped to the bounds.
+
+        Each term is a weight and a list of blocks within this one; the first gives B.
+        """
+        copy_coefficients(&self.state, terms[0][1])
+        if self.state.single:
+            combine(&self.state, <float*>self.state.W, share, terms)
+        else:
+            combine(&self.state, <double*>self.state.W, share, terms)
+
+    def resume(self, Block unfinished):
+        """Go on from another block's state, which may be in the other precision."""
+        self.start_from(0, [(1, [unfinished])])
+        self.state.sweeps = unfinished.state.sweeps
+
+    def ascend(
+        self,
+        double tol,
+        Py_ssize_t maxiter,
+        double accuracy,
+        double care,
+        double relaxation,
+    ):
+        """Sweep until the gap is certified, progress stalls or W leaves the cone.
+
+        Each lasso is solved to ``care`` times the last change, or times ``accuracy``.
+        """
+        cdef State* state = &self.state
+        with nogil:
+            if state.single:
+                self.status = ascend(
+                    state, <float*>state.W, tol, maxiter, accuracy, care, relaxation
+                )
+            else:
+                self.status = ascend(
+                    state, <double*>state.W, tol, maxiter, accuracy, care, relaxation
+                )
+            if self.status == UNFINISHED:
+                assemble(state)
+
+    def sweep(self, double accuracy):
+        """Take one plain sweep in double precision; return whether W stays definite."""
+        cdef Change change
+        cdef bint definite
+        with nogil:
+            definite = sweep(&self.state, <double*>self.state.W, accuracy, 1, &change)
+        return definite
+
+    def dense_precision(self):
+        """The present estimate, on the correlation scale, definite or not."""
+        cdef double[:, ::1] out = np.zeros((self.state.size, self.state.size))
+        assemble(&self.state)
+        write_precision(&self.state, False, &out[0, 0], self.state.size)
+        return np.asarray(out)
+
+    def write_precision(self, out):
+        """Write a certified block's non-zeros into the whole precision matrix."""
+        write_precision(&self.state, True, <double*>address(out), self.state.p)
+
+    def write_covariance(self, out):
+        """Write its dual point into the whole covariance matrix."""
+        cdef State* state = &self.state
+        cdef const double* deviation = <double*>address(self.deviation)
+        if state.single:
+            write_dual_point(state, <float*>state.W, deviation, <double*>address(out))
+        else:
+            write_dual_point(state, <double*>state.W, deviation, <double*>address(out))
+
+
+cdef void combine(State* state, floating* W, double share, list terms):
+    cdef Block block
+    cdef State* part
+    cdef floating weight
+    shrink(state, W, <floating>share)
+    for weight, blocks in terms:
+        for block in blocks:
+            part = &block.state
+            if part.single:
+                add_part(state, W, part, <float*>part.W, weight)
+            else:
+                add_part(state, W, part, <double*>part.W, weight)
+    clip_to_bounds(state, W, False)

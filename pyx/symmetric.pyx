@@ -1,0 +1,126 @@
+"""Check a symmetric matrix, split it into independent blocks, or factorise it."""
+
+import numpy as np
+
+from cython cimport floating
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdlib cimport calloc, free, malloc
+
+from cholesky cimport factorise
+from vector cimport LANES, flagged, padded, transpose_tile
+
+
+def deviations(const double[:, ::1] S):
+    """The roots of the diagonal, or None unless S is finite and symmetric to rounding,
+    with a positive diagonal.
+    """
+    cdef Py_ssize_t i, j, k, a, b, down, across, faults = 0, p = S.shape[0]
+    cdef double[LANES * LANES] tile
+    cdef const double* row
+    out = np.empty(p)
+    cdef double[::1] view = out
+    cdef double* root = &view[0]
+    cdef double limit
+    for j in range(p):
+        if not 0 < S[j, j] < INFINITY:
+            return None
+        root[j] = sqrt(S[j, j])
+    with nogil:
+        for down in range(p // LANES):
+            for across in range(down + 1):
+                a, b = down * LANES, across * LANES
+                transpose_tile(&S[b, a], p, &tile[0], LANES)
+                for i in range(LANES):
+                    row, limit = &S[a + i, b], 1e-14 * root[a + i]
+                    for k in range(LANES):
+                        faults += not (
+                            fabs(row[k] - tile[i * LANES + k]) <= limit * root[b + k]
+                        )
+        for i in range(p & -LANES, p):
+            for j in range(i):
+                faults += not fabs(S[i, j] - S[j, i]) <= 1e-14 * root[i] * root[j]
+    return None if faults else out
+
+
+cdef Py_ssize_t label_components(
+    const double* S,
+    const double* weights,
+    Py_ssize_t p,
+    double alpha,
+    int* labels,
+    int* queue,
+    unsigned char* unseen,
+) noexcept nogil:
+    """Number the components in order of their first variables; return their count."""
+    cdef Py_ssize_t i, j, root, count = 0, done = 0, queued = 0
+    cdef unsigned char* flags = unseen + p
+    cdef const double* row
+    for i in range(p):
+        unseen[i] = 1
+    for root in range(p):
+        if not unseen[root]:
+            continue
+        queue[queued], unseen[root], labels[root] = <int>root, 0, <int>count
+        queued += 1
+        while done < queued < p:
+            j = queue[done]
+            row = S + j * p
+            # Every variable before the root has been seen.
+            if weights:
+                for i in range(root, p):
+                    flags[i] = unseen[i] & (fabs(row[i]) > alpha * weights[j * p + i])
+            else:
+                for i in range(root, p):
+                    flags[i] = unseen[i] & (fabs(row[i]) > alpha)
+            for _ in range(flagged(p, flags, queue + queued)):
+                i = queue[queued]
+                unseen[i], flags[i], labels[i] = 0, 0, <int>count
+                queued += 1
+            done += 1
+        count += 1
+    return count
+
+
+def find_blocks(const double[:, ::1] S, double alpha, const double[:, ::1] weights):
+    """List the connected components of ``|S| > alpha * weights``, bar single nodes."""
+    cdef Py_ssize_t j, count, p = S.shape[0]
+    cdef const double* weight = NULL
+    if weights is not None:
+        weight = &weights[0, 0]
+    cdef int* labels = <int*>malloc((2 * p + 8) * sizeof(int))
+    cdef int* ends = labels + p
+    cdef unsigned char* unseen = <unsigned char*>calloc(p + padded(p), 1)
+    order = np.empty(p, np.intc)
+    cdef int[::1] places = order
+    try:
+        if labels == NULL or unseen == NULL:
+            raise MemoryError
+        with nogil:
+            count = label_components(&S[0, 0], weight, p, alpha, labels, ends, unseen)
+            # A counting sort keeps each component's variables in order.
+            for j in range(count + 1):
+                ends[j] = 0
+            for j in range(p):
+                ends[labels[j] + 1] += 1
+            for j in range(count):
+                ends[j + 1] += ends[j]
+            for j in range(p):
+                places[ends[labels[j]]] = <int>j
+                ends[labels[j]] += 1
+        blocks, start = [], 0
+        for j in range(count):
+            if ends[j] > start + 1:
+                blocks.append(order[start:ends[j]])
+            start = ends[j]
+        return blocks
+    finally:
+        free(labels)
+        free(unseen)
+
+
+def log_determinant(floating[:, ::1] matrix):
+    """Overwrite a symmetric matrix and return its logdet: NaN unless it is definite."""
+    cdef double total
+    with nogil:
+        total = factorise(&matrix[0, 0], <int>matrix.shape[0], <int>matrix.shape[1])
+    return total
