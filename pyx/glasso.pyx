@@ -93,7 +93,7 @@ cdef Status ascend(
             if not margin:
                 for j in range(m):
                     margin += dot(n, W + j * n, W + j * n)
-                margin = max(3 * margin / m - 3, 1)
+                margin = max(3 * margin / m - 3, 1) * (1 + 20.0 / m)
             if expected * margin <= tol or stalled:
                 norm = residual_norm(state, W, tol * m, &rounding)
                 gap = gap_within(norm + rounding)

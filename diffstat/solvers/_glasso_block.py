@@ -81,20 +81,22 @@ def _start(
 ) -> tuple[float, float]:
     """Set the first iterate; return a first accuracy and over-relaxation to suit it."""
     accuracy = block.typical_penalty / 8
-    if not history:
+    variables = block.index.tolist() if history else []
+    parts = history[0].within(variables) if history else []
+    if not parts or alpha < history[0].alpha / 3:
         # Where few correlations pass the penalty, thresholding them is nearly right.
         if bold and block.start_near() < 1:
             return accuracy, 1.08
         block.start_safely()
         return accuracy, _RELAXATION
-    variables, last = block.index.tolist(), history[0]
-    parts, kept = last.within(variables), alpha / last.alpha
-    if not bold:
+    last = history[0]
+    kept = alpha / last.alpha
+    if not bold or kept < 0.6:
         block.start_from(1 - kept, [(kept, parts)])
     elif len(history) == 1 or history[1].alpha == last.alpha:
         block.start_from(0, [(1, parts)])
     else:
         step = min((last.alpha - alpha) / (history[1].alpha - last.alpha), 1.5)
         block.start_from(0, [(1 + step, parts), (-step, history[1].within(variables))])
-    relaxation = max((part.relaxation for part in parts), default=_RELAXATION)
+    relaxation = max(part.relaxation for part in parts)
     return accuracy * max(1 - kept, 1e-3) / 10, relaxation
