@@ -1,16 +1,18 @@
 """The resampling engine and its draws."""
 
+import sys
 import threading
 import time
 import tracemalloc
 
+import joblib
 import numpy as np
 import pytest
 from tables import split, table
 
 import diffstat as ds
 from diffstat._interrupt import checkpoint
-from diffstat.resampling import Permuter, folds, run_tasks
+from diffstat.resampling import Permuter, folds, progress, run_tasks
 from diffstat.sample import Sample
 
 
@@ -46,6 +48,51 @@ def test_a_failure_stops_the_other_tasks():
     with pytest.raises(KeyError, match="first"):
         list(run_tasks(task, 2, 0, 2, ""))
     assert ended.wait(30)
+
+
+def test_tasks_wait_for_a_slow_consumer():
+    started = []
+    for k in run_tasks(lambda k, _: started.append(k) or k, 30, 0, 3, ""):
+        time.sleep(0.005)
+        assert len(started) <= k + 6
+    assert sorted(started) == list(range(30))
+
+
+def test_threads_run_at_once_and_then_end():
+    barrier = threading.Barrier(3, timeout=30)
+
+    def task(*_):
+        barrier.wait()
+        return threading.current_thread()
+
+    threads = set(run_tasks(task, 3, 0, 3, ""))
+    assert len(threads) == 3
+    for thread in threads:
+        thread.join(30)
+        assert not thread.is_alive()
+
+
+def test_nested_and_sequential_calls_stay_on_their_thread():
+    def stays(*_):
+        threads = run_tasks(lambda *_: threading.get_ident(), 4, 0, 2, "")
+        return set(threads) == {threading.get_ident()}
+
+    assert not stays()
+    assert all(list(run_tasks(stays, 2, 0, 2, "")))
+    with joblib.parallel_config(backend="sequential"):
+        assert stays()
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_only_a_terminal_gets_a_bar(terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    list(run_tasks(lambda *_: None, 3, 0, 1, "Working"))
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(progress, "_QUIET", 0)
+    list(run_tasks(lambda *_: None, 3, 0, 1, "Working"))
+    shown = capsys.readouterr().err
+    assert "Working: " in shown
+    assert ("\r" in shown) == terminal
 
 
 def test_memory_does_not_grow_with_the_permutations():

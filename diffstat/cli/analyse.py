@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import diffstat
+from diffstat.cli.cluster import scheduler_option
 from diffstat.cli.data import Source, data_options, group_sizes
 from diffstat.cli.output import (
     OUTPUT,
@@ -172,6 +173,7 @@ def _command(
         name, help=_HELP.format(name=name, question=question), short_help=question
     )
     @data_options
+    @scheduler_option
     def command(source: Source, **options: Any) -> None:
         _analyse(model_name, source, **options)
 

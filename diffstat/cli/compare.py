@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import diffstat
+from diffstat.cli.cluster import scheduler_option
 from diffstat.cli.data import Source, data_options
 from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
 
@@ -52,6 +53,7 @@ from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
     callback=table_path,
     help="Write the scores at each training size to a .csv, .tsv or .json file.",
 )
+@scheduler_option
 def command(source: Source, out: Path | None, **options: Any) -> None:
     """Which route suits these data: the generative or the discriminative?
 

@@ -5,6 +5,7 @@ import math
 import click
 
 import diffstat
+from diffstat.cli.cluster import scheduler_option
 from diffstat.cli.data import Source, data_options, group_sizes
 
 _MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
@@ -47,6 +48,7 @@ _UNITS = {
 @click.option(
     "--fdr", type=click.FloatRange(0, 1, True, True), default=0.05, show_default=True
 )
+@scheduler_option
 def power(
     source: Source,
     model: str,

@@ -100,6 +100,9 @@ def compare_on(
     fold = _outer_folds(sample, n_folds, generator)
     count, training = int(fold.max()) + 1, _training_sets(sample, fold, generator)
     models = {route: route.on_rows_of(base) for route in routes}
+    for route, model in models.items():
+        method = route.method or model._default_method
+        n_jobs = model._jobs_for("compare", method, n_jobs)
     fits = {
         route.name: route.fit(model, alpha=alpha, rng=entropy, n_jobs=n_jobs)
         for route, model in models.items()

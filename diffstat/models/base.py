@@ -92,6 +92,7 @@ class DiffModel(GroupData, ABC):
         -------
         InferenceResults
         """
+        n_jobs = self._jobs_for("fit", self._default_method, n_jobs)
         shuffles = Shuffles(self.sample, fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
             return _noted(InferenceResults(self, self._infer(shuffles), fdr), rng)
@@ -150,6 +151,8 @@ class DiffModel(GroupData, ABC):
             get_solver(name or self._default_method, self._kinds),
             {key: value for key, value in limits.items() if value is not None},
         )
+        rule = alpha if isinstance(alpha, str) and alpha in ("cv", "ebic") else "sparse"
+        n_jobs = self._jobs_for(rule, method.solver.name, n_jobs)
         weights = None
         if isinstance(alpha, dict) or np.ndim(alpha):
             weights, alpha = self._weights(alpha), 1.0
@@ -213,6 +216,7 @@ class DiffModel(GroupData, ABC):
         StabilityResults
         """
         solver = Method(get_solver(method or self._default_method, self._kinds))
+        n_jobs = self._jobs_for("stability", solver.solver.name, n_jobs)
         prepare = partial(self._ranking_estimator, method=solver, weights=None)
         with one_blas_thread():
             estimator = prepare(self.sample)
@@ -228,6 +232,10 @@ class DiffModel(GroupData, ABC):
         results = StabilityResults(self, estimate, name, tuning, stability)
         results._rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
         return _noted(results, rng, expected_false=expected_false)
+
+    def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
+        """The jobs that fit in memory, for a model whose needs can outgrow its data."""
+        return n_jobs
 
     def _ranking_estimator(
         self, sample: Sample, method: Method, weights: Array | None

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from diffstat._footprint import network_jobs
 from diffstat._typing import Array
 from diffstat._words import listing
 from diffstat.models._inputs import as_frame, as_numbers
@@ -40,8 +41,10 @@ class CovarianceNetwork(DiffNetwork):
             )
         if len(labels) != 2 or labels[0] == labels[1]:
             raise ValueError(f"labels must be two different names, not {labels!r}")
+        rows_in_all = sum(map(int, nobs))
         first, second = (
-            _square(m, str(label)) for m, label in zip(matrices, labels, strict=True)
+            _square(matrix, str(label), rows_in_all)
+            for matrix, label in zip(matrices, labels, strict=True)
         )
         if len(odd := first.columns.symmetric_difference(second.columns, sort=False)):
             raise ValueError(f"only one of the two matrices has {listing(odd)}")
@@ -80,11 +83,12 @@ def _needs_rows(what: str) -> NoReturn:
     raise ValueError(f"{what} needs the rows, not only their covariance matrices")
 
 
-def _square(matrix: Any, label: str) -> pd.DataFrame:
+def _square(matrix: Any, label: str, n: int) -> pd.DataFrame:
     """The matrix, with its rows in the order of its columns and under their names."""
     table = as_frame(matrix, f"the matrix of {label}", "x")
     if table.shape[0] != table.shape[1]:
         raise ValueError(f"the matrix of {label} must be square, not {table.shape}")
+    network_jobs("matrices", n, len(table))
     if table.index.is_unique and table.index.isin(table.columns).all():
         table = table.loc[table.columns]
     return table.set_axis(table.columns)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
@@ -42,6 +43,12 @@ class DiffNetwork(DiffModel):
         Normal scores, the default for partial correlations, give the latent network
         behind any monotone and perhaps tied measurements. Precision matrices are
         untransformed by default.
+
+    Raises
+    ------
+    MemoryError
+        Here or from a fit, before any work, if memory would not hold the p x p
+        matrices. It is a ``ValueError`` too.
 
     Examples
     --------
@@ -92,6 +99,7 @@ class DiffNetwork(DiffModel):
             reference=reference,
             missing=missing,
         )
+        network_jobs("any", *self.sample.X.shape)
 
     @staticmethod
     def from_covariance(
@@ -166,6 +174,10 @@ class DiffNetwork(DiffModel):
             partial(self._estimator, threshold=threshold, network_alpha=network_alpha),
             alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
         )  # fmt: skip
+
+    def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
+        n, p = self.sample.X.shape
+        return network_jobs(request, n, p, method, n_jobs)
 
     def _weights(self, alpha: Any) -> Array:
         variables = self.layout.columns

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._footprint import network_jobs
+from diffstat._memory import require
 from diffstat._typing import Array
 from diffstat.resampling import Seed
 from diffstat.simulate.graphs import two_precisions
@@ -51,6 +53,7 @@ def means(
     """
     _require_count("p", p, 1)
     _check(nobs, changes, p, "variables", effect, df)
+    _require_table(nobs, p)
     generator = _generator(rng)
     signs, shift = generator.choice([-1, 1], changes), np.zeros(p)
     shift[generator.choice(p, changes, replace=False)] = effect * signs
@@ -94,6 +97,8 @@ def network(
     """
     _require_count("p", p, 2)
     _check(nobs, changes, math.comb(p, 2), "pairs", effect, df)
+    network_jobs("simulation", 0, int(p))
+    _require_table(nobs, p)
     generator = _generator(rng)
     precisions = two_precisions(graph, p, changes, effect, generator)
     return _draw(nobs, np.zeros((2, p)), precisions, df, generator)
@@ -120,6 +125,16 @@ def _check(nobs: Any, changes: int, most: int, unit: str, effect: Any, df: Any) 
         raise ValueError(
             f"df must be finite and above 2, for the variance to exist, not {df!r}"
         )
+
+
+def _require_table(nobs: Any, p: int) -> None:
+    n = sum(map(int, nobs)) if np.ndim(nobs) else 2 * int(nobs)
+    # Three copies of the values, and a label for each row and each column.
+    require(
+        24 * n * int(p) + 24 * n + 100 * int(p),
+        f"simulating {n:,} rows of {p:,} variables",
+        "Ask for fewer rows or variables.",
+    )
 
 
 def _generator(rng: Seed) -> np.random.Generator:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._footprint import network_jobs
 from diffstat._typing import Array
 from diffstat.models.logit import DiffLogit
 from diffstat.results.results import Results
@@ -58,6 +59,7 @@ class Simulation:
         if target == "log_odds":
             slopes = self._populations.logistic_slopes()
             return pd.Series(slopes, names, name="difference")
+        network_jobs("truth", 0, len(names))
         i, j = np.triu_indices(len(names), 1)
         values = np.zeros((2, len(i)))
         if self.precisions is not None:

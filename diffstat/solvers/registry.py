@@ -1,6 +1,8 @@
 """Find solvers by name, and call them."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
@@ -12,6 +14,7 @@ from diffstat.solvers.verification import verified_path
 _GROUP = "diffstat.solvers"
 _BUILT_IN = {solver.name: solver for solver in builtin.SOLVERS}
 _registered: dict[str, Solver] = {}
+_borrowed: ContextVar[dict[str, Solver]] = ContextVar("borrowed")
 
 
 def register_solver(solver: Solver, *, replace: bool = False) -> None:
@@ -44,10 +47,25 @@ def register_solver(solver: Solver, *, replace: bool = False) -> None:
     _registered[name] = solver
 
 
+def registered_solvers() -> list[Solver]:
+    """Those that another process cannot find for itself."""
+    return list(_registered.values())
+
+
+@contextmanager
+def borrowed_solvers(solvers: list[Solver]) -> Iterator[None]:
+    """Let this thread find another process's registered solvers."""
+    token = _borrowed.set({solver.name: solver for solver in solvers})
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
+
+
 def get_solver(name: str, kinds: Collection[str] = KINDS) -> Solver:
     """The solver of that name, which must be of one of these kinds."""
     # Built-ins come first, so nothing that is installed can change a default.
-    known = _BUILT_IN | _registered
+    known = _BUILT_IN | _registered | _borrowed.get({})
     solver = known.get(name)
     if solver is None and (points := _installed(name)):
         solver = _load(points[0], rivals=points[1:])

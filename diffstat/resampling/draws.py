@@ -1,20 +1,12 @@
-"""The one engine for folds, shuffles and subsamples, and the draws that it runs."""
+"""Seeds, shuffles and folds that respect pairs and covariates."""
 
 import math
-import numbers
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
 
 import numpy as np
 
-from diffstat._interrupt import checkpoint, stopped_by
 from diffstat._typing import Indices, Mask
 from diffstat.sample import Sample, basis
 
-T = TypeVar("T")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
@@ -24,84 +16,6 @@ def as_entropy(rng: Seed) -> int:
         return int(np.random.default_rng(rng).integers(2**63))
     except (TypeError, ValueError) as error:
         raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error
-
-
-def run_tasks(
-    task: Callable[[int, np.random.Generator], T],
-    count: int,
-    entropy: int,
-    n_jobs: int | None,
-    label: str,
-    *,
-    light: bool = False,
-) -> Iterator[T]:
-    """Yield ``task(k, generator)`` for each ``k`` in order, using several threads.
-
-    A task's generator depends only on ``entropy`` and ``k``, and BLAS is held to one
-    thread, so the results do not depend on ``n_jobs``. Tasks that are ``light`` spend
-    their time in Python, where threads only get in each other's way.
-    """
-    from joblib import Parallel, delayed
-    from tqdm import tqdm
-
-    if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)):
-        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
-    stop = threading.Event()
-
-    def run(k: int) -> T:
-        with stopped_by(stop):
-            checkpoint()
-            return task(k, np.random.default_rng([entropy, k]))
-
-    parallel = Parallel(
-        1 if light or count == 1 else n_jobs or -1,
-        prefer="threads",
-        return_as="generator",
-    )
-    with (
-        one_blas_thread(),
-        tqdm(
-            total=count, desc=label, delay=2, mininterval=1, leave=False, unit="batch"
-        ) as bar,
-    ):
-        try:
-            for result in parallel(delayed(run)(k) for k in range(count)):
-                bar.update()
-                yield result
-        finally:
-            stop.set()
-
-
-class _BlasLimit:
-    """The limit is process-wide, so the last of several callers lifts it."""
-
-    lock = threading.Lock()
-    users = 0
-    limiter: Any = None
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread."""
-    with _BlasLimit.lock:
-        if not _BlasLimit.users:
-            _BlasLimit.limiter = _thread_pools().limit(limits=1, user_api="blas")
-        _BlasLimit.users += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if not _BlasLimit.users:
-                _BlasLimit.limiter.restore_original_limits()
 
 
 def strata(sample: Sample) -> Indices:

@@ -1,0 +1,75 @@
+"""What each request about a network needs, for its refusal or its number of jobs."""
+
+import math
+
+from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit
+
+# Peak bytes for each of the p x p entries, when the solution is sparse.
+# fmt: off
+_SOLVERS = {
+    #            at one penalty, along a path
+    "glasso":    (52, 88),
+    "dtrace":    (80, 96),
+    "logistic":  (112, 128),
+    "fused":     (152, 208),
+}
+_OTHERS = {
+    #            shared, for each job
+    "fit":        (100, 90),
+    "matrices":   (48, 0),
+    "simulation": (72, 0),
+    "truth":      (48, 0),
+}
+# fmt: on
+_HELD = 24  # by the estimator of all the rows, while jobs fit parts of them
+_KEPT = 80  # by two routes' results, while they are compared
+_ROWS = 32  # bytes for each of the n x p values, in each job
+
+_NAMES = {
+    "fit": "testing a network",
+    "any": "even the leanest analysis of a network",
+    "sparse": "a sparse estimate for a network",
+    "ebic": "choosing the penalty for a network",
+    "cv": "cross-validating a network",
+    "stability": "stability selection for a network",
+    "compare": "comparing routes for a network",
+    "matrices": "checking the matrices for a network",
+    "simulation": "simulating a network",
+    "truth": "listing the pairs in a network",
+}
+
+
+def network_jobs(
+    request: str, n: int, p: int, method: str = "glasso", n_jobs: int | None = 1
+) -> int | None:
+    """``n_jobs``, or as many as fit in memory. Refuse the request if none does."""
+    shared, per_job = _bytes_per_entry(request, method)
+    try:
+        jobs = jobs_that_fit(
+            n_jobs if per_job else 1,
+            shared * p * p,
+            per_job * p * p + _ROWS * n * p,
+            f"{_NAMES[request]} of {p:,} variables",
+            "Use a machine or job with more memory, or fewer variables",
+        )
+    except NotEnoughMemoryError as error:
+        # The root of (shared + per_job) * p^2 + _ROWS * n * p = available.
+        half = _ROWS * n / (shared + per_job) / 2
+        most = math.sqrt(half**2 + available() / (shared + per_job)) - half
+        most = int(most - most % 10 ** max(len(str(int(most))) - 2, 0))
+        raise NotEnoughMemoryError(f"{error}: about {most:,} would fit.") from None
+    return jobs if per_job else n_jobs
+
+
+def _bytes_per_entry(request: str, method: str) -> tuple[int, int]:
+    # A plugin's needs are unknown, so it is taken to be as lean as the leanest.
+    once, path = _SOLVERS.get(method, _SOLVERS["glasso"])
+    return {
+        "any": (once, 0),
+        "sparse": (once, 0),
+        "ebic": (path, 0),
+        "cv": (_HELD, path),
+        "stability": (_HELD, path),
+        "compare": (_KEPT, _HELD + path),
+        **_OTHERS,
+    }[request]

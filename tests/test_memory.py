@@ -1,0 +1,154 @@
+"""Requests that cannot fit are refused before any work, and the others are not."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from diffstat import _memory
+from diffstat._footprint import network_jobs
+from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit, require
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+
+# The cap leaves 1 GB, in which a sparse network of 3,700 variables only just fits.
+CHILD = """
+import json, resource, sys
+import numpy as np, pandas as pd, psutil
+import diffstat as ds, diffstat.cli, diffstat.comparison, diffstat.simulate
+
+def frame(p):
+    values = np.random.default_rng(0).standard_normal((16, p))
+    return pd.DataFrame(values).add_prefix("x").assign(group=np.arange(16) % 2)
+
+def network(p, **options):
+    return ds.DiffNetwork.from_formula("group ~ .", frame(p), **options)
+
+square = np.broadcast_to(1.0, (6000, 6000))
+cap = psutil.Process().memory_info().{used} + 10**9
+resource.setrlimit(resource.{limit}, (cap, cap))
+model = network(3700, target="precision")
+"""
+ATTEMPTS = """
+errors = {{}}
+for request in {requests!r}:
+    try:
+        eval(request)
+    except MemoryError as error:
+        errors[request] = str(error) if isinstance(error, ValueError) else "too late"
+print(json.dumps(errors))
+"""
+REQUESTS = {
+    "network(50_000)": "a network of 50,000 variables needs about",
+    "ds.DiffNetwork(np.arange(8) % 2, np.random.rand(8, 200_000))": "TB",
+    "model.fit()": "testing a network of 3,700 variables",
+    "model.fit_regularized(alpha='cv')": "cross-validating",
+    "model.fit_regularized(alpha='ebic')": "choosing the penalty",
+    "model.fit_regularized(method='dtrace')": "a sparse estimate",
+    "model.fit_regularized(method='logistic')": "a sparse estimate",
+    "model.fit_regularized(method='fused')": "a sparse estimate",
+    "model.stability_selection()": "stability selection",
+    "ds.compare('group ~ .', frame(3700), routes='network')": "comparing routes",
+    "ds.DiffNetwork.from_covariance(square, square, (9, 9))": "checking the matrices",
+    "ds.simulate.network(10, 50_000)": "simulating a network",
+    "ds.simulate.network(10**10, 5)": "simulating 20,000,000,000 rows",
+    "ds.simulate.means(10**6, 10**6)": "simulating 2,000,000 rows",
+    "ds.simulate.means(5, 50_000).difference('precision')": "listing the pairs",
+}
+
+
+def capped(code, limit="RLIMIT_AS", used="vms", **options):
+    return subprocess.run(
+        [sys.executable, "-c", CHILD.format(limit=limit, used=used) + code],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True, text=True, timeout=120, **options,
+    )  # fmt: skip
+
+
+@linux
+@pytest.mark.parametrize("limit", [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_requests_are_refused_under_a_cap(limit):
+    child = capped(ATTEMPTS.format(requests=list(REQUESTS)), *limit)
+    assert child.returncode == 0, child.stderr
+    errors = json.loads(child.stdout)
+    for request, words in REQUESTS.items():
+        assert words in errors[request]
+        assert "fewer" in errors[request]
+
+
+@linux
+def test_what_is_let_through_under_a_cap_finishes():
+    child = capped("print(network(3400).fit_regularized().converged)")
+    assert child.stdout == "True\n", child.stderr
+
+
+@linux
+@pytest.mark.parametrize("command", ["network wide.csv", "simulate network -p 9000"])
+def test_commands_refuse_in_one_line(command, tmp_path):
+    code = "frame(3700).to_csv('wide.csv', index=False)\n"
+    code += f"diffstat.cli.main({command.split()})"
+    child = capped(code, cwd=tmp_path)
+    (line,) = child.stderr.splitlines()
+    assert child.returncode == 1
+    assert "GB of memory, but only" in line
+    assert line.endswith("would fit.")
+
+
+def test_the_promised_sizes_are_not_refused(monkeypatch):
+    interpreter = 0.6e9
+    monkeypatch.setattr(_memory, "available", lambda: 6e9 - interpreter)
+    assert network_jobs("sparse", 200, 10_000, n_jobs=2) == 2
+    monkeypatch.setattr(_memory, "available", lambda: 8e9 - interpreter)
+    assert network_jobs("fit", 200, 5000, n_jobs=64) == 2
+
+
+def test_jobs_shrink_to_fit(monkeypatch):
+    monkeypatch.setattr(_memory, "available", lambda: 10e9)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    assert jobs_that_fit(None, 1e9, 2e9, "", "") == 4
+    assert jobs_that_fit(3, 1e9, 2e9, "", "") == 3
+    assert jobs_that_fit(None, 1e9, 1e8, "", "") is None
+    with pytest.raises(NotEnoughMemoryError, match=r"^it needs about 11.0 GB.* Stop.$"):
+        jobs_that_fit(None, 9e9, 2e9, "it", "Stop.")
+
+
+def test_small_requests_look_nothing_up(monkeypatch):
+    monkeypatch.setattr(_memory, "available", lambda: pytest.fail("looked up"))
+    require(1e6, "", "")
+    assert network_jobs("fit", 100, 50, n_jobs=2) == 2
+
+
+V1 = {
+    "memory.limit_in_bytes": "5000",
+    "memory.usage_in_bytes": "4000",
+    "memory.stat": "active_file 1\ntotal_active_file 200\ntotal_inactive_file 300\n",
+}
+V2 = {
+    "memory.max": "5000",
+    "memory.current": "4000",
+    "memory.stat": "anon 3400\nshmem 100\nactive_file 200\ninactive_file 300\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("membership", "groups"),
+    [
+        ("0::/", {"": V2}),
+        ("0::/job/step", {"job": V2, "job/step": V2 | {"memory.max": "max"}}),
+        ("3:cpu,cpuacct:/\n4:memory:/docker/unseen\n0::/", {"memory": V1}),
+        ("4:memory:/slurm/job/step", {"memory/slurm/job": V1}),
+    ],
+)
+def test_control_groups_count_without_their_page_cache(
+    membership, groups, tmp_path, monkeypatch
+):
+    for group, files in groups.items():
+        (tmp_path / group).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (tmp_path / group / name).write_text(text)
+    (tmp_path / "membership").write_text(membership)
+    monkeypatch.setattr(_memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(_memory, "_CGROUPS", tmp_path)
+    assert available() == 1500
