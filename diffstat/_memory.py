@@ -28,12 +28,17 @@ def available() -> int:
     return max(min([physical, *_left_by_rlimits(), *_left_by_cgroups()]), 0)
 
 
+def fits(n_bytes: float) -> bool:
+    """Whether ``n_bytes`` more can be had."""
+    return n_bytes < _SMALL or n_bytes <= available()
+
+
 def require(n_bytes: float, what: str, advice: str) -> None:
     """Refuse ``what`` unless ``n_bytes`` more can be had; ``advice`` is a sentence."""
-    if n_bytes >= _SMALL and n_bytes > (left := available()):
+    if not fits(n_bytes):
         raise NotEnoughMemoryError(
-            f"{what} needs about {_size(n_bytes)} of memory, but only {_size(left)} "
-            f"is available. {advice}"
+            f"{what} needs about {_size(n_bytes)} of memory, but only "
+            f"{_size(available())} is available. {advice}"
         )
 
 

@@ -1,5 +1,6 @@
 """The graphical lasso against certificates, closed forms and R's glasso."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from scipy.linalg import block_diag
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 import diffstat as ds
+from diffstat import _memory
 
 HARD = {name: case for name, *case in hard_cases.glasso_cases()}
 CONTROL = HARD["control"][0]
@@ -141,6 +143,33 @@ def test_path_equals_single_fits(alphas):
     assert_allclose(path.precision, single, atol=1e-3)
     for fit in path:
         assert_certified(CONTROL, fit)
+
+
+@pytest.mark.parametrize("name", ["control", "one_factor", "exact_duplicates"])
+@pytest.mark.parametrize("steps", [4, 30])
+def test_every_point_of_a_path_has_a_true_gap(name, steps):
+    S, alpha = HARD[name]
+    for fit in ds.graphical_lasso_path(S, np.geomspace(1, alpha, steps)):
+        assert_certified(S, fit)
+        assert weighted_gap(S, np.full(S.shape, fit.alpha), fit) <= fit.gap + 1e-10
+
+
+def test_fit_outlives_its_input_and_pickles():
+    S = CONTROL.copy()
+    fit, expected = ds.graphical_lasso(S, 0.1), ds.graphical_lasso(CONTROL, 0.1)
+    S[:] = np.nan
+    for copy in (pickle.loads(pickle.dumps(fit)), fit):
+        assert_array_equal(copy.precision, expected.precision)
+        assert_array_equal(copy.covariance, expected.covariance)
+
+
+def test_path_too_large_for_memory_is_refused(monkeypatch):
+    S = 0.5 ** abs(np.subtract.outer(range(600), range(600)))
+    monkeypatch.setattr(_memory, "available", lambda: 100e6)
+    with pytest.raises(MemoryError, match=r"600 variables needs about 145 MB"):
+        ds.graphical_lasso_path(S, np.linspace(0.4, 0.1, 100))
+    # Above every correlation there is nothing to keep.
+    assert ds.graphical_lasso_path(S, np.linspace(0.9, 0.49, 100)).converged.all()
 
 
 @pytest.mark.parametrize("name", ["control", "one_factor", "indefinite_kendall"])

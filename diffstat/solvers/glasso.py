@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffstat import _memory
 from diffstat._ext import symmetric
 from diffstat._typing import Array, Mask
 from diffstat.solvers import _checks
@@ -126,7 +127,8 @@ def graphical_lasso(
     Raises
     ------
     ValueError
-        If the input is malformed, or ``alpha`` is too small for an optimum to exist.
+        If the input is malformed, ``alpha`` is too small for an optimum to exist, or
+        the work would not fit in memory.
 
     Examples
     --------
@@ -168,9 +170,8 @@ def graphical_lasso_path(
     penalties = _checks.as_penalties(alphas)
     order = sorted(range(len(penalties)), key=penalties.__getitem__, reverse=True)
     descending = [penalties[k] for k in order]
-    fits = dict(
-        zip(order, iterate_path(S, descending, weights, tol, maxiter), strict=True)
-    )
+    solved = iterate_path(S, descending, weights, tol, maxiter, kept=len(order))
+    fits = dict(zip(order, solved, strict=True))
     return GlassoPath(fits[k] for k in range(len(order)))
 
 
@@ -180,10 +181,15 @@ def iterate_path(
     weights: ArrayLike | None,
     tol: float = _TOL,
     maxiter: int = _MAXITER,
+    kept: int = 3,
 ) -> Iterator[GlassoFit]:
-    """Yield the fits at descending penalties, holding on to no more than three."""
+    """Yield the fits at descending penalties.
+
+    This holds on to three at most. ``kept`` is how many the caller will.
+    """
     _checks.check_stopping(tol, maxiter)
     problem = _checked_problem(S, weights)
+    _require_memory(problem, alphas[-kept:])
     variance = problem.S.diagonal().copy()
     target = tol * len(variance)
     # This stands in for zero: it changes no entry, but infinite weights still bind.
@@ -207,6 +213,20 @@ def iterate_path(
             _checks.warn_unconverged("The graphical lasso", alpha, gap, target)
         history = [stage, *history[:1]] if len(stage.blocks) == len(blocks) else []
         yield GlassoFit(alpha, gap, gap <= target, n_iter, blocks, variance)
+
+
+def _require_memory(problem: Problem, alphas: list[float]) -> None:
+    """Each fit keeps its blocks in single precision, and the last needs them twice."""
+    p = len(problem.S)
+    if _memory.fits(4 * p * p * (len(alphas) + 1)):
+        return
+    blocks = (symmetric.find_blocks(problem.S, a, problem.weights) for a in alphas)
+    entries = [sum(len(index) ** 2 for index in found) for found in blocks]
+    _memory.require(
+        4 * (sum(entries) + entries[-1]),
+        f"the graphical lasso of {p:,} variables",
+        "Use fewer or larger penalties, or fewer variables.",
+    )
 
 
 def _has_no_zeros_imposed(problem: Problem, index: Index) -> bool:

@@ -1,0 +1,93 @@
+"""A whole `DiffNetwork.fit()` beside what glassoFast needs for its solves alone.
+
+    python benchmarks/network_fit.py [--data FOLDER] [--only WORD]
+
+glassoFast solves both groups of three shuffles, at the test's own penalty, and its mean
+time is multiplied by the number of solves in the fit.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import one_thread  # noqa: F401
+
+# isort: split
+import inputs
+import numpy as np
+import pandas as pd
+from checks import certify
+from glasso import at_equal_accuracy, correlations
+
+import diffstat as ds
+import diffstat.formula.api as dsf
+from diffstat.diagnostics.power import network_penalty
+from diffstat.estimators.scores import normal_scores
+
+WARM_UP = 40
+TOLERANCES = (1e-8, 1e-5)  # the benchmarks' usual one, and that of the test's solves
+
+
+def studies(folder):
+    for name, make, n, p in [
+        ("random graph", inputs.random_graph, 300, 139),
+        ("chain", inputs.chain, 400, 452),
+        ("chain", inputs.chain, 400, 1000),
+        ("random graph", inputs.random_graph, 1000, 1000),
+        ("ten factors", inputs.factors, 200, 1000),
+    ]:
+        yield f"{name} {n} x {p}", make(n, p), np.arange(n) % 2
+    for name in ("tcga_brca", "sp500_returns", "colon_alon") if folder else ():
+        X, y = inputs.read(folder, name)
+        yield name, X[:, :1000], y
+
+
+def time_fit(table, n_jobs):
+    """The least time of up to ten runs, or ten seconds' worth, and the solves in one."""
+    seconds = []
+    while len(seconds) < 10 and sum(seconds) < 10:
+        start = time.perf_counter()
+        results = dsf.diffnetwork("group ~ .", table).fit(n_jobs=n_jobs)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), 2 * (1 + WARM_UP + results.n_permutations)
+
+
+def glassofast_seconds(X, y):
+    """For one solve, at each tolerance."""
+    rng, rows, times = np.random.default_rng(0), np.empty(X.shape), []
+    for member in (y == 0, y == 1):
+        rows[member] = normal_scores(X[member])
+    for _ in range(3):
+        shuffled = rng.permutation(y)
+        for member in (shuffled == 0, shuffled == 1):
+            S = correlations(normal_scores(rows[member]))
+            alpha = network_penalty(member.sum(), len(S))
+            precision = ds.graphical_lasso(S, alpha).precision
+            optimum = certify.glasso_objective(S, alpha, precision)
+            times.append(
+                [at_equal_accuracy(S, [alpha], optimum, t)[0] for t in TOLERANCES]
+            )
+    return np.mean(times, axis=0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz tables")
+    parser.add_argument("--only", default="", help="a word in the inputs' names")
+    options = parser.parse_args()
+    print("| Input | p | 1 core | 2 cores | Gain | glassoFast | Ratio | At 1e-5 |")
+    for name, X, y in studies(options.data):
+        if options.only not in name:
+            continue
+        table = pd.DataFrame(X).add_prefix("x").assign(group=y)
+        (one, solves), (two, _) = time_fit(table, 1), time_fit(table, 2)
+        usual, loose = solves * glassofast_seconds(X, y)
+        print(
+            f"| {name} | {X.shape[1]:,} | {one:.3g} | {two:.3g} | {one / two:.2f} | "
+            f"{usual:.3g} | {usual / two:.1f} | {loose / two:.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
