@@ -69,14 +69,19 @@ class Ties:
 
     def latent(self, residual: Array) -> Array:
         """The latent correlations, from those of the scores; both given covariates."""
+        # Reusing the name frees the input, as clipping needs four more such matrices.
+        residual = self._pair_by_pair(residual)
+        return _definite(residual)
+
+    def _pair_by_pair(self, residual: Array) -> Array:
         if not self.loadings.size:
-            return _definite(latent.invert_series(residual, self.series))
+            return latent.invert_series(residual, self.series)
         left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
         total = residual * np.outer(left, left) + self.loadings.T @ self.loadings
         loadings = self.loadings / self.reliability
         loadings /= np.sqrt(np.maximum(squares(loadings) / 0.98, 1))
         given = latent.invert_series(total, self.series) - loadings.T @ loadings
-        return _definite(correlation(given))
+        return correlation(given)
 
     def mixed_with(self, other: "Ties", share: float) -> "Ties":
         """The ties of rows drawn from both, ``share`` of them from the other."""
