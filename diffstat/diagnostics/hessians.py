@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from diffstat._typing import Array, Indices
 
 Action = Callable[[Array], Array]
+_BAND = 256  # rows taken at a time, where a whole copy could be gigabytes
 
 
 class Hessian:
@@ -111,16 +112,18 @@ def _sandwich(A: Array) -> Action:
 
 def row_norm(A: Array) -> float:
     """The largest absolute row sum."""
-    return float(np.abs(A).sum(axis=1).max(initial=0))
+    sums = [np.abs(A[k : k + _BAND]).sum(axis=1).max() for k in range(0, len(A), _BAND)]
+    return float(np.max(sums, initial=0))
 
 
-def inverse(A: Array) -> Array:
+def inverse(A: Array, overwrite: bool = False) -> Array:
     """The inverse of a positive definite matrix; `LinAlgError` for any other."""
-    root, failed = lapack.dpotrf(A)
+    root, failed = lapack.dpotrf(A.T, overwrite_a=overwrite)  # A.T is in its order
     if failed:
         raise np.linalg.LinAlgError("The matrix is not positive definite.")
     result: Array = lapack.dpotri(root, overwrite_c=True)[0].T
-    result += np.tril(result, -1).T
+    for k in range(0, len(A), _BAND):
+        result[k : k + _BAND, k:] += np.tril(result[k:, k : k + _BAND], -1).T
     return result
 
 

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from diffstat._typing import Array, Mask
@@ -17,6 +15,7 @@ from diffstat.diagnostics.hessians import (
     row_norm,
 )
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive
+from diffstat.estimators.precisions import parts
 from diffstat.sample import squares
 
 
@@ -172,13 +171,13 @@ def covariance_bound(variances: Array, nobs: float, risk: float) -> float:
 
 def covariance_of(precision: Array) -> Array:
     """The inverse, taken one connected part of the network at a time."""
-    count, labels = connected_components(csr_array(precision != 0), directed=False)
-    if count == 1:
+    sets = parts(precision)
+    if len(sets) == 1:
         return inverse(precision)
     covariance = np.zeros(precision.shape)
-    for label in range(count):
-        part = np.ix_(*2 * [np.flatnonzero(labels == label)])
-        covariance[part] = inverse(precision[part])
+    for variables in sets:
+        part = np.ix_(variables, variables)
+        covariance[part] = inverse(precision[part], overwrite=True)
     return covariance
 
 

@@ -1,11 +1,12 @@
 """The log-odds of the second group, as each kind of fit gives them for new rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from diffstat._typing import Array
-from diffstat.sample import squares
+from diffstat.estimators.precisions import log_determinant, times
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,17 @@ class QuadraticClassifier:
     margins: Margins
     precisions: tuple[Array, Array]
 
+    @cached_property
+    def _constant(self) -> float:
+        """The log-odds of a row that is at both groups' centres."""
+        first, second = map(log_determinant, self.precisions)
+        scales = np.log(self.margins.scale[1] / self.margins.scale[0]).sum()
+        return float(self.intercept + (second - first) / 2 - scales)
+
     def log_odds(self, X: Array, Z: Array) -> Array:
-        densities = []
-        for g, rows in enumerate(self.margins.standardise(X, Z)):
-            root = np.linalg.cholesky(self.precisions[g])
-            constant = np.log(root.diagonal() / self.margins.scale[g]).sum()
-            densities.append(constant - squares((rows @ root).T) / 2)
-        odds: Array = self.intercept + densities[1] - densities[0]
-        return odds
+        seen = self.margins.standardise(X, Z)
+        first, second = map(_form, seen, self.precisions, seen)
+        return self._constant + (first - second) / 2
 
 
 @dataclass(frozen=True)
@@ -96,15 +100,22 @@ class DifferenceClassifier:
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         first, second = self.margins.standardise(X, Z)
-        shift = ((second - first) @ self.shared * (second + first)).sum(axis=1)
+        shift = _form(second - first, self.shared, second + first)
         change = quadratic(first, self.difference) + quadratic(second, self.difference)
         return self.intercept - shift / 2 - change / 4
+
+
+def _form(left: Array, matrix: Array, right: Array) -> Array:
+    """``x' matrix y`` for each row x of ``left`` and the same row y of ``right``."""
+    values: Array = np.einsum("ij,ij->i", times(left, matrix), right)
+    return values
 
 
 def quadratic(rows: Array, matrix: Array) -> Array:
     """``x' matrix x`` for each row, reading only the variables that the matrix uses."""
     used = np.flatnonzero(matrix.any(axis=0))
-    return (rows[:, used] @ matrix[np.ix_(used, used)] * rows[:, used]).sum(axis=1)
+    rows = rows[:, used]
+    return _form(rows, matrix[np.ix_(used, used)], rows)
 
 
 Classifier = (

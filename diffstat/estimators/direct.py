@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from diffstat._typing import Array
@@ -76,7 +75,7 @@ class DirectDifference(Estimator):
 
     def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
         if self.gives_networks:
-            deviance = self.networks.deviance_on(sample)
+            deviance = self.networks.deviance_on(sample, lambda: self.problem.S)
             return lambda solution: deviance(solution.networks or ())
         first, second = self.networks.margins.standardise(sample.X, sample.Z)
         rows, sign = np.where(sample.y[:, None], second, first), 1 - 2.0 * sample.y
@@ -89,6 +88,8 @@ class DirectDifference(Estimator):
 
     def _intercept(self, solution: Solution) -> float:
         """Half a difference of log-determinants, which only the rows can supply."""
+        from scipy.optimize import brentq  # slow to import, and seldom needed
+
         odds, share = (
             -quadratic(self.networks.rows, solution.estimate) / 2,
             self.sample.y.mean(),
@@ -123,27 +124,24 @@ class DirectDifference(Estimator):
                 self._shared,
                 solution.estimate,
             )
-            matrices, value_name = (
-                [correlation(S) for S in self.problem.S],
-                "correlation",
-            )
+            values = np.array([upper(correlation(S)) + 0.0 for S in self.problem.S])
         else:
             classifier = networks.classifier(*solution.networks)
-            matrices, value_name = list(map(networks.in_units, solution.networks)), None
+            values = np.array(list(map(networks.in_units, solution.networks)))
         # Partial correlations move with the diagonal even where the entries are fused.
-        difference = (
+        params = (
             networks.in_units(solution.estimate)
             if precision
-            else (matrices[1] - matrices[0]) * (solution.estimate != 0)
+            else np.where(upper(solution.estimate), values[1] - values[0], 0)
         )
         return Estimate(
-            upper(difference) + 0.0,
-            np.array([upper(matrix) + 0.0 for matrix in matrices]),
+            params,
+            values,
             classifier,
             alpha,
             solution.gap,
             solution.converged,
-            difference.diagonal().copy() if precision else None,
+            networks.diagonal_in_units(solution.estimate) if precision else None,
             networks.scale[0] if precision else None,
-            value_name,
+            "correlation" if solution.networks is None else None,
         )

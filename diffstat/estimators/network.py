@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._ext import glasso_gap
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
+from diffstat.estimators.precisions import edges, log_determinant, times
 from diffstat.estimators.scores import (
     Ties,
     correlation,
@@ -68,11 +68,17 @@ class Networks:
             ]
 
     def covariance(self, group: int) -> Array:
-        rows, ties = self.rows[self.members[group]], self.ties[group]
+        ties = self.ties[group]
+        if ties is None:
+            return self._products(group)
+        return ties.latent(correlation(self._products(group)))
+
+    def _products(self, group: int) -> Array:
+        rows = self.rows[self.members[group]]
         S = rows.T @ rows
         S /= len(rows)
         np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
-        return S if ties is None else ties.latent(correlation(S))
+        return S
 
     @cached_property
     def margins(self) -> Margins:
@@ -100,10 +106,15 @@ class Networks:
             self.scale if self.target.precision else np.array(scale),
         )  # fmt: skip
 
-    def deviance_on(self, sample: Sample) -> Callable[[Sequence[Array]], float]:
-        """Both precision matrices' mean negative log-likelihood on these rows."""
+    def deviance_on(
+        self, sample: Sample, own: Callable[[], Sequence[Array]]
+    ) -> Callable[[Sequence[Array]], float]:
+        """Both precision matrices' mean negative log-likelihood on these rows.
+
+        ``own`` gives the covariances, in case they are the rows that were fitted.
+        """
         if sample is self.sample:
-            covariances = [self.covariance(0), self.covariance(1)]
+            covariances = own()
         else:
             seen = self.margins.standardise(sample.X, sample.Z)
             groups = [seen[0][~sample.y], seen[1][sample.y]]
@@ -111,7 +122,7 @@ class Networks:
 
         def deviance(precisions: Sequence[Array]) -> float:
             parts = [
-                np.vdot(S, theta) - glasso_gap.log_determinant(theta.copy())
+                np.vdot(S, theta) - log_determinant(theta)
                 for S, theta in zip(covariances, precisions, strict=True)
             ]
             return float(np.average(parts, weights=sample.sizes) / 2)
@@ -125,13 +136,28 @@ class Networks:
         )
 
     def in_units(self, precision: Array) -> Array:
-        """A standardised precision matrix, as the target's values."""
-        scale = 1 / (
-            self.scale[0] if self.target.precision else np.sqrt(precision.diagonal())
-        )
-        values: Array = precision * scale
-        values *= scale[:, None] if self.target.precision else -scale[:, None]
+        """The pairs of a standardised precision matrix, as the target's values."""
+        if self.target.precision:
+            return _scaled_pairs(precision, self.scale[0], 1)
+        return partial_correlations(precision)
+
+    def diagonal_in_units(self, precision: Array) -> Array:
+        """The diagonal that completes those, if the target is the precision matrix."""
+        values: Array = precision.diagonal() / self.scale[0] ** 2
         return values
+
+
+def partial_correlations(precision: Array) -> Array:
+    """One for each pair, in `upper`'s order."""
+    return _scaled_pairs(precision, np.sqrt(precision.diagonal()), -1)
+
+
+def _scaled_pairs(matrix: Array, scale: Array, sign: int) -> Array:
+    """`upper`, over both variables' scales, with no copy of a mostly empty matrix."""
+    p, (i, j) = len(matrix), edges(matrix)
+    values = np.zeros(math.comb(p, 2))
+    values[place_of(i, j, p)] = sign * matrix[i, j] / (scale[i] * scale[j])
+    return values
 
 
 def _with_curves(sample: Sample) -> Array:
@@ -157,9 +183,15 @@ def upper(matrix: NDArray[Any]) -> NDArray[Any]:
     return entries
 
 
+def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
+    """Where these entries above the diagonal come in `upper`'s order."""
+    places: NDArray[Any] = rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
+    return places
+
+
 def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The row and column of these places in `upper`'s order."""
-    starts = np.arange(p) * (2 * p - 1 - np.arange(p)) // 2
+    starts = place_of(np.arange(p), np.arange(p) + 1, p)
     rows = np.searchsorted(starts, places, side="right") - 1
     return rows, places - starts[rows] + rows + 1
 
@@ -178,11 +210,14 @@ class SubtractedGlassos(Estimator):
         threshold: float | None,
     ) -> None:
         self.sample, self.method, self.threshold = sample, method, threshold
-        self.networks = Networks(sample, target)
-        self.problems = [
-            PrecisionProblem(self.networks.covariance(g), weights) for g in (0, 1)
-        ]
+        self.networks, self.weights = Networks(sample, target), weights
         self.candidates = math.comb(sample.X.shape[1], 2)
+        self._kept: list[Array] = []
+
+    def _covariances(self) -> list[Array]:
+        """Both groups', kept from now on: a search over penalties reads them often."""
+        self._kept = self._kept or [self.networks.covariance(g) for g in (0, 1)]
+        return self._kept
 
     def theory_alpha(self) -> float:
         # A correlation's Fisher transform is close to normal.
@@ -191,16 +226,22 @@ class SubtractedGlassos(Estimator):
 
     def largest_alpha(self) -> float:
         return max(
-            largest_ratio(np.triu(problem.S, 1), problem.weights)
-            for problem in self.problems
+            largest_ratio(np.triu(S, 1), self.weights) for S in self._covariances()
         )
 
     def path(self, alphas: list[float]) -> Iterator[Solutions]:
-        first, second = (self.method.path(problem, alphas) for problem in self.problems)
-        return zip(first, second, strict=True)
+        def solve(S: Array) -> Iterator[Solution]:
+            return self.method.path(PrecisionProblem(S, self.weights), alphas)
+
+        if len(alphas) > 1 or self._kept:
+            yield from zip(*map(solve, self._covariances()), strict=True)
+            return
+        # One group's covariance and solver are gone before the other's are made.
+        first = next(solve(self.networks.covariance(0)))
+        yield first, next(solve(self.networks.covariance(1)))
 
     def loss_on(self, sample: Sample) -> Callable[[Solutions], float]:
-        deviance = self.networks.deviance_on(sample)
+        deviance = self.networks.deviance_on(sample, self._covariances)
         return lambda solutions: deviance([s.estimate for s in solutions])
 
     def ranking_alphas(self) -> list[float]:
@@ -208,28 +249,24 @@ class SubtractedGlassos(Estimator):
         return [self.theory_alpha() / 2]
 
     def strengths(self, solution: Solutions) -> Array:
-        first, second = (upper(correlation(s.estimate)) for s in solution)
+        first, second = (partial_correlations(s.estimate) for s in solution)
         return np.abs(second - first)
 
     def count(self, solution: Solutions) -> int:
-        return (
-            sum(int(np.count_nonzero(s.estimate)) - len(s.estimate) for s in solution)
-            // 2
-        )
+        return sum(len(edges(s.estimate)[0]) for s in solution)
 
     def estimate(self, solution: Solutions, alpha: float) -> Estimate:
         first, second = (s.estimate for s in solution)
-        values, diagonals = np.empty((2, self.candidates)), []
-        for g, precision in enumerate((first, second)):
-            network = self.networks.in_units(precision)
-            values[g] = upper(network) + 0.0  # no negative zeros
-            diagonals.append(network.diagonal().copy())
+        values = np.empty((2, self.candidates))
+        values[0] = self.networks.in_units(first)
+        values[1] = self.networks.in_units(second)
         params, diagonal = values[1] - values[0], None
-        places, every = np.flatnonzero(params), np.arange(len(first))
+        places, every = np.flatnonzero(params != 0), np.arange(len(first))
         noise = self._noise(first, second, *pair_of(places, len(first)))
         params[places[np.abs(params[places]) <= noise]] = 0
         if self.networks.target.precision:
-            diagonal = diagonals[1] - diagonals[0]
+            before, after = map(self.networks.diagonal_in_units, (first, second))
+            diagonal = after - before
             diagonal[np.abs(diagonal) <= self._noise(first, second, every, every)] = 0
         return Estimate(
             params, values, self.networks.classifier(first, second), alpha,
@@ -252,7 +289,7 @@ class SubtractedGlassos(Estimator):
         variance, outlying, size = np.zeros((3, len(i)))
         for g, precision in enumerate((first, second)):
             # Heavy tails make an entry noisier than it would be in Gaussian data.
-            U = networks.rows[networks.members[g]] @ precision
+            U = times(networks.rows[networks.members[g]], precision)
             U = (U * U / nonzero(squares(U) / len(U))).T.copy()
             tails = np.empty(len(i))
             for k in range(0, len(i), 4096):
