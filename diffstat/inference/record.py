@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
 from diffstat.inference.calibration import Calibration
 
@@ -36,13 +36,16 @@ class Inference:
             score = score * self.spread
         return score if self.freedom is None else normal_to_t(score, self.freedom)
 
-    def interval(self, alpha: float) -> tuple[Array, Array]:
-        params, critical = self.estimate.params, self.critical_t(alpha)
+    def interval(
+        self, alpha: float, places: Indices | slice = slice(None)
+    ) -> tuple[Array, Array]:
+        params, bse = self.estimate.params[places], self.bse[places]
+        critical = np.broadcast_to(self.critical_t(alpha), self.bse.shape)[places]
         sign = np.where(params < 0, -1, 1)
-        near = params - sign * critical * self.bse
-        far = params if self.far_params is None else self.far_params
+        near = params - sign * critical * bse
+        far = params if self.far_params is None else self.far_params[places]
         far = far + sign * critical * (
-            self.bse if self.far_bse is None else self.far_bse
+            bse if self.far_bse is None else self.far_bse[places]
         )
         far = np.clip(far, -self.limit, self.limit)
         return np.minimum(near, far), np.maximum(near, far)
