@@ -26,7 +26,8 @@ def save(results: Results, path: str | os.PathLike[str]) -> None:
             "written_by": __version__,
             "results": RESULTS.write(contents, store, "results"),
         }
-        store.put(_DOCUMENT, json.dumps(document, indent=1, allow_nan=False).encode())
+        with store.create(_DOCUMENT) as member:
+            member.write(json.dumps(document, indent=1, allow_nan=False).encode())
 
 
 def load(path: str | os.PathLike[str]) -> Results:
@@ -62,7 +63,8 @@ def load(path: str | os.PathLike[str]) -> Results:
 def _read(store: Store) -> Results:
     names = set(store.archive.namelist())
     require(_DOCUMENT in names, "it", "is not a file of saved results")
-    document: Any = json.loads(store.get(_DOCUMENT))
+    with store.open(_DOCUMENT) as member:
+        document: Any = json.load(member)
     version = document.get("format_version") if isinstance(document, dict) else None
     require(type(version) is int and version > 0, _DOCUMENT, "has no format_version")
     if document["format_version"] > VERSION:

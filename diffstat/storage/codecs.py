@@ -1,11 +1,11 @@
 """The kinds of value in a saved file: each writes JSON, and checks it on reading."""
 
 import datetime
-import io
 import math
 import zipfile
+import zlib
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,19 @@ class Store:
     sizes: dict[str, int] = field(default_factory=dict)  # of the named axes
     members: set[str] = field(default_factory=set)
 
-    def put(self, name: str, content: bytes) -> None:
-        # A bare ZipInfo has a fixed date, so equal results give equal files.
-        member = zipfile.ZipInfo(name)
-        member.external_attr = 0o644 << 16
-        self.archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    def create(self, name: str, deflate: bool = True, size: int = 0) -> IO[bytes]:
+        """A new member, for about ``size`` bytes."""
+        self.archive.compression = (
+            zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
+        )
+        self.archive.compresslevel = 1
+        # A member opened by name has a fixed date, so equal results give equal files.
+        return self.archive.open(name, "w", force_zip64=size > 2**30)
 
-    def get(self, name: str) -> bytes:
+    def open(self, name: str) -> IO[bytes]:
         require(name in self.archive.namelist(), name, "is missing")
         self.members.add(name)
-        return self.archive.read(name)
+        return self.archive.open(name)
 
 
 class Codec(Protocol):
@@ -109,6 +112,13 @@ class Label:
         raise ValueError(f"{where} is not a label")
 
 
+def _compresses(array: Any) -> bool:
+    """Whether a sample halves. Deflating other floats is slow, and gains little."""
+    step = array.size // 4096 + 1
+    sample = array.flat[::step].tobytes()
+    return len(zlib.compress(sample, 1)) < len(sample) / 2
+
+
 class Floats:
     """An array in a member of its own. Each axis is a length, a name or None."""
 
@@ -116,15 +126,16 @@ class Floats:
         self.axes = axes
 
     def write(self, value: Any, store: Store, where: str) -> Any:
-        content = io.BytesIO()
-        np.save(content, np.asarray(value, "<f8"), allow_pickle=False)
-        store.put(f"{where}.npy", content.getvalue())
+        array = np.asarray(value, "<f8")
+        with store.create(f"{where}.npy", _compresses(array), array.nbytes) as member:
+            np.lib.format.write_array(member, array, allow_pickle=False)
         return f"{where}.npy"
 
     def read(self, saved: Any, store: Store, where: str) -> Any:
         require(saved == f"{where}.npy", where, "does not name its array")
-        content = io.BytesIO(store.get(saved))
-        array = np.lib.format.read_array(content, allow_pickle=False)
+        with store.open(saved) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            member.read()  # the checksum is compared only at the end
         require(array.dtype == "<f8", saved, "does not hold floats")
         fits = array.ndim == len(self.axes) and all(
             size
