@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,34 +42,19 @@ def table_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path
     return path
 
 
-def table_text(table: "pd.DataFrame", ending: str) -> str:
-    """The columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
-    import json
-
-    import numpy as np
-
-    from diffstat.results.escaping import for_spreadsheet
+def _pieces(table: "pd.DataFrame", ending: str) -> Iterator[str]:
+    from diffstat.results.export import delimited, json_records
 
     separator = _SEPARATORS[ending]
-    if separator is None:
-        known = table.replace([np.inf, -np.inf], np.nan)
-        return (
-            json.dumps(
-                known.astype(object).where(known.notna(), None).to_dict("records")
-            )
-            + "\n"
-        )
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        column = table[name].astype("category")
-        safe[name] = column.map(
-            lambda text: for_spreadsheet(str(text)), na_action="ignore"
-        )
-    safe.columns = safe.columns.map(lambda name: for_spreadsheet(str(name)))
-    return safe.to_csv(sep=separator, index=False, lineterminator="\n")
+    return delimited(table, separator) if separator else json_records(table)
+
+
+def table_text(table: "pd.DataFrame", ending: str) -> str:
+    """The columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
+    return "".join(_pieces(table, ending))
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
     """Write in the format that the path's ending names."""
     with replacing(path) as file:
-        file.write(table_text(table, path.suffix.lower()).encode())
+        file.writelines(map(str.encode, _pieces(table, path.suffix.lower())))
