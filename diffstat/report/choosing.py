@@ -35,11 +35,12 @@ def strongest(results: Results, most: int) -> Indices:
 
 def leading(results: Results, most: int) -> Indices:
     """The support, followed by what came nearest to it."""
-    evidence = np.zeros(results._layout.count)
     if isinstance(results, InferenceResults):
         evidence = 2 - results._calibration.pvalues
     elif isinstance(results, StabilityResults):
         evidence = results._stability.frequencies.copy()
+    else:
+        return strongest(results, most)
     evidence[results._selected] = 0
     rest = results._strongest_first(largest(evidence, most))
     return np.concatenate([strongest(results, most), rest])[:most]
@@ -51,8 +52,7 @@ def _scale(results: Results) -> Array | None:
     if results._estimate.scale is not None:
         return results._estimate.scale
     if layout.value_name == "precision entry":
-        diagonals = [np.diag(table) for table in results.networks.values()]
-        return np.mean(diagonals, axis=0) ** -0.5
+        return np.mean(results._diagonals(), axis=0) ** -0.5
     if layout.pairwise or sample is None:
         return None
     if isinstance(results.diagnostics._plan, MeansPlan):
@@ -61,15 +61,18 @@ def _scale(results: Results) -> Array | None:
     return sample.X.std(axis=0)
 
 
-def common_scale(results: Results, standardize: bool = True) -> tuple[Array, str]:
-    """Each parameter's factor to a scale that all share, and the name of that scale."""
+def common_scale(
+    results: Results, places: Indices, standardize: bool = True
+) -> tuple[Array, str]:
+    """These parameters' factors to a scale that all share, and that scale's name."""
     layout, scale = results._layout, _scale(results) if standardize else None
     if scale is None:
-        return np.ones(layout.count), layout.estimand
-    if layout.pairwise:
-        rows, columns = pair_of(np.arange(layout.count), len(scale))
-        scale = scale[rows] * scale[columns]
-    return scale, f"{layout.estimand.removesuffix(' per unit')}, standardised"
+        return np.ones(len(places)), layout.estimand
+    name = f"{layout.estimand.removesuffix(' per unit')}, standardised"
+    if not layout.pairwise:
+        return scale[places], name
+    rows, columns = pair_of(places, len(scale))
+    return scale[rows] * scale[columns], name
 
 
 def direction(results: Results) -> str:

@@ -28,8 +28,8 @@ def estimates(
     ax, places = axes(ax), choosing.leading(results, max_rows)
     if not len(places):
         return say(ax, finding(results))
-    factors, name = choosing.common_scale(results, standardize)
-    table, factors = results._table(places), factors[places]
+    factors, name = choosing.common_scale(results, places, standardize)
+    table = results._table(places)
     values, rows = table["estimate"] * factors, np.arange(len(places))
     found, tested = np.isin(places, results._selected), "ci_lower" in table
     ax.axvline(0, color="black", lw=0.8)
@@ -63,18 +63,22 @@ def estimates(
 def volcano(results: Results, ax: Axes | None, standardize: bool) -> Axes:
     if not isinstance(results, InferenceResults):
         raise ValueError("a volcano plot needs p-values; use fit() for them")
-    ax, (factors, name) = axes(ax), choosing.common_scale(results, standardize)
+    ax, every = axes(ax), np.arange(results._layout.count)
+    factors, name = choosing.common_scale(results, every, standardize)
     x = results._estimate.params * factors
     y = -np.log10(np.maximum(results._calibration.pvalues, 1e-300))
-    found = np.isin(np.arange(len(x)), results._selected)
+    found = np.zeros(len(x), bool)
+    found[results._selected] = True
     # Of millions of pairs nearly all coincide, so keep one in each cell of a fine grid.
     across, up = (np.round(_GRID * (v - v.min()) / (np.ptp(v) or 1)) for v in (x, y))
-    cells, entries = across * (_GRID + 1) + up, []
+    cells, entries = (across * (_GRID + 1) + up).astype(np.intp), []
     for part, colour, size, text in (
         (~found, GREY, 10, "not in the support"),
         (found, RED, 22, "in the support"),
     ):
-        places = np.flatnonzero(part)[np.unique(cells[part], return_index=True)[1]]
+        first = np.full((_GRID + 1) ** 2, len(x))
+        np.minimum.at(first, cells[part], every[part])
+        places = first[first < len(x)]
         dots = ax.scatter(
             x[places], y[places], size, colour, lw=0, rasterized=len(places) > 1000
         )

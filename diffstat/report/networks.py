@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from diffstat._typing import Array, Indices
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.network import pair_of, place_of
 from diffstat.report import choosing
 from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
 from diffstat.results.results import Results
@@ -39,7 +39,8 @@ class _Circle:
             ]
         self.angles = 2 * np.pi * (np.arange(len(order)) + 0.25) / len(order)
         self.points = np.column_stack([np.cos(self.angles), np.sin(self.angles)])
-        self.ends = self.points[[[order.index(node) for node in e] for e in ends]]
+        seat = {node: k for k, node in enumerate(order)}
+        self.ends = self.points[[[seat[node] for node in pair] for pair in ends]]
         self.font = float(np.clip(500 / len(order), 5, 9 + self.level))
 
     def frame(self, ax: Axes, panels: int) -> float:
@@ -101,8 +102,8 @@ def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     ax, places = axes(ax, "network"), choosing.strongest(results, max_edges)
     if not len(places):
         return say(ax, finding(results))
-    factors, name = choosing.common_scale(results)
-    sizes = results._estimate.params[places] * factors[places]
+    factors, name = choosing.common_scale(results, places)
+    sizes = results._estimate.params[places] * factors
     circle, top = _Circle(results, places), abs(sizes).max()
     circle.frame(ax, 1)
     circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
@@ -116,21 +117,27 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     choosing.require_network(results, "edges to draw")
     choosing.check_limit("max_edges", max_edges)
     ax, layout, estimate = axes(ax, "networks"), results._layout, results._estimate
-    values, name = estimate.values, estimate.value_name or layout.value_name
-    if name == "precision entry":
-        values = values * choosing.common_scale(results)[0]
-        name = f"standardised {name}"
+    name = estimate.value_name or layout.value_name
+    standardize = name == "precision entry"
+    name = standardize * "standardised " + name
+
+    def values_at(places: Indices) -> Array:
+        factors = choosing.common_scale(results, places, standardize)[0]
+        return estimate.values[:, places] * factors
+
     # Up to half of the room goes to pairs that differ, however weak they are.
     changed = choosing.strongest(results, (max_edges + 1) // 2)
-    rest = choosing.largest(abs(values).max(axis=0), max_edges)
+    linked = np.flatnonzero(estimate.values.any(axis=0))
+    rest = linked[choosing.largest(abs(values_at(linked)).max(axis=0), max_edges)]
     places = np.concatenate([changed, rest[~np.isin(rest, changed)]])[:max_edges]
     if not len(places):
         return say(ax, "Neither group's network has an edge")
-    circle, top = _Circle(results, places), abs(values[:, places]).max()
+    circle, values = _Circle(results, places), values_at(places)
+    top = abs(values).max()
     reach, differs = circle.frame(ax, 2), np.isin(places, results._selected)
     for g, level in enumerate(layout.levels):
         shift = 2 * reach * g
-        circle.draw(ax, values[g, places] / (top or 1), 0.3 + 0.7 * differs, shift)
+        circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, shift)
         ax.text(
             shift,
             ax.get_ylim()[1],
@@ -157,10 +164,10 @@ def heatmap(results: Results, ax: Axes | None, max_variables: int) -> Axes:
     if not len(kept):
         return say(ax, finding(results))
     i, j = np.triu_indices(len(kept), 1)
-    places = kept[i] * (2 * p - 1 - kept[i]) // 2 + kept[j] - kept[i] - 1
-    factors, name = choosing.common_scale(results)
+    places = place_of(kept[i], kept[j], p)
+    factors, name = choosing.common_scale(results, places)
     matrix = np.zeros((len(kept), len(kept)))
-    matrix[i, j] = matrix[j, i] = results._estimate.params[places] * factors[places]
+    matrix[i, j] = matrix[j, i] = results._estimate.params[places] * factors
     top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-top, vmax=top)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)))

@@ -3,9 +3,8 @@
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from scipy import sparse
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.report import choosing
 from diffstat.report.canvas import COLOURS, axes, label, legend
 from diffstat.resampling import one_blas_thread
@@ -16,8 +15,8 @@ _STEPS, _LINES = 20, 150
 _CRITERIA = {"cv": "cross-validated loss", "ebic": "extended BIC"}
 
 
-def _solve(results: RegularizedResults) -> tuple[Array, sparse.csr_array]:
-    """Descending penalties, the chosen one among them, and the estimates at each."""
+def _solve(results: RegularizedResults) -> tuple[Array, Indices, Array]:
+    """Descending penalties, what is selected along them, and its estimates at each."""
     assert results._rebuild is not None
     tuning = results.tuning
     with one_blas_thread():
@@ -28,26 +27,34 @@ def _solve(results: RegularizedResults) -> tuple[Array, sparse.csr_array]:
         else:
             ends = tuning.alphas[0], tuning.alphas[-1]
         alphas = np.unique([*np.geomspace(*ends, _STEPS), tuning.alpha])[::-1]
-        solutions = while_bounded(estimator, alphas.tolist())
-        rows = [
-            sparse.csr_array(estimator.estimate(solution, alpha).params[None])
-            for alpha, solution in zip(alphas, solutions, strict=False)
-        ]
-    return alphas[: len(rows)], sparse.vstack(rows, "csr")
+        solutions, steps = while_bounded(estimator, alphas.tolist()), []
+        for alpha, solution in zip(alphas, solutions, strict=False):
+            params = estimator.estimate(solution, alpha).params
+            used = np.flatnonzero(params != 0)
+            steps.append((used, params[used]))
+    places = np.unique(
+        np.concatenate([results._selected, *(used for used, _ in steps)])
+    )
+    table = np.zeros((len(steps), len(places)))
+    for row, (used, values) in zip(table, steps, strict=True):
+        row[np.searchsorted(places, used)] = values
+    return alphas[: len(steps)], places, table
 
 
 def _draw_estimates(results: RegularizedResults, ax: Axes) -> list[tuple[Artist, str]]:
-    (alphas, params), (factors, name) = _solve(results), choosing.common_scale(results)
-    sizes = abs(params).sum(axis=0) * factors
+    alphas, places, params = _solve(results)
+    factors, name = choosing.common_scale(results, places)
+    params *= factors
+    sizes = abs(params).sum(axis=0)
     best, rest = choosing.strongest(results, 5), choosing.largest(sizes, _LINES)
     ax.plot(alphas, 0 * alphas, c="0.8", lw=0.7)  # all that is never selected
     if len(rest):
-        ax.plot(alphas, params[:, rest].toarray() * factors[rest], c="0.8", lw=0.7)
+        ax.plot(alphas, params[:, rest], c="0.8", lw=0.7)
     entries: list[tuple[Artist, str]] = []
     for k, text, colour in zip(
         best, results._layout.names(best), COLOURS, strict=False
     ):
-        (line,) = ax.plot(alphas, params[:, [k]].toarray() * factors[k], c=colour, lw=2)
+        (line,) = ax.plot(alphas, params[:, np.searchsorted(places, k)], c=colour, lw=2)
         entries.append((line, text))
     title = "Penalty path" + choosing.cut(len(rest), int(np.count_nonzero(sizes)))
     label(ax, title, "penalty (alpha)", name)

@@ -24,11 +24,12 @@ for _code, _name in enumerate(_GREEK.split(), 0x3B1):
     if _name in "gamma delta theta lambda xi pi sigma phi psi omega".split():  # noqa: SIM905
         _LATEX[chr(_code).upper()] = rf"\ensuremath{{\{_name.title()}}}"
 
+_TO_LATEX = str.maketrans(_LATEX)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def for_latex(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    return text.translate(_TO_LATEX)
 
 
 def for_spreadsheet(text: str) -> str:

@@ -45,14 +45,22 @@ class Layout:
 
     @cached_property
     def index(self) -> "pd.Index[Any]":
-        return self.labels(np.arange(self.count))
+        p = len(self.variables)
+        if not self.pairwise:
+            return self.labels(np.arange(p))
+        # Built in the narrow integers that pandas keeps: wide ones can take gigabytes.
+        every = np.arange(p, dtype=np.min_scalar_type(-p - 1))
+        second = np.concatenate([every[k + 1 :] for k in range(p)])
+        return self._pairs((np.repeat(every, every[::-1]), second))
 
     def labels(self, places: Indices) -> "pd.Index[Any]":
         """The labels of some parameters, without building those of all."""
         if not self.pairwise:
             return self.columns[places].rename("variable")
+        return self._pairs(pair_of(places, len(self.variables)))
+
+    def _pairs(self, codes: Any) -> pd.MultiIndex:
         levels: Any = [self.columns, self.columns]
-        codes: Any = pair_of(places, len(self.variables))
         return pd.MultiIndex(
             levels,
             codes,

@@ -116,23 +116,28 @@ class Results(Showing, ABC):
     @cached_property
     def networks(self) -> dict[Any, pd.DataFrame]:
         """Each group's network as a p x p table, by label, if the method gives it."""
-        layout, classifier = self._layout, self._estimate.classifier
-        if not isinstance(classifier, QuadraticClassifier):
-            raise AttributeError(f"method {self.method!r} estimates no networks")
-        tables, p = {}, len(layout.variables)
-        for g, level in enumerate(layout.levels):
-            matrix = np.zeros((p, p))
-            matrix[np.triu_indices(p, 1)] = self._estimate.values[g]
-            diagonal = np.ones(p)
-            if layout.value_name == "precision entry":
-                diagonal = (
-                    classifier.precisions[g].diagonal()
-                    / classifier.margins.scale[g] ** 2
-                )
+        layout, tables = self._layout, {}
+        for level, diagonal, values in zip(
+            layout.levels, self._diagonals(), self._estimate.values, strict=True
+        ):
+            matrix, above = np.diag(diagonal), ~np.tri(len(diagonal), dtype=bool)
+            matrix[above] = matrix.T[above] = values
             tables[level] = pd.DataFrame(
-                matrix + matrix.T + np.diag(diagonal), layout.columns, layout.columns
+                matrix, layout.columns, layout.columns, copy=False
             )
         return tables
+
+    def _diagonals(self) -> Array:
+        """Those of `networks`, a row for each group."""
+        classifier = self._estimate.classifier
+        if not isinstance(classifier, QuadraticClassifier):
+            raise AttributeError(f"method {self.method!r} estimates no networks")
+        scale = classifier.margins.scale
+        if self._layout.value_name != "precision entry":
+            return np.ones(scale.shape)
+        return (
+            np.array([theta.diagonal() for theta in classifier.precisions]) / scale**2
+        )
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -210,8 +215,10 @@ class Results(Showing, ABC):
         """
         selected = np.zeros(self._layout.count, bool)
         selected[self._selected] = True
+        # Copied column by column, or pandas would copy all of them twice to stack them.
+        columns = {name: v.copy() for name, v in self._table(slice(None)).items()}
         return pd.DataFrame(
-            {**self._table(slice(None)), "selected": selected}, self._layout.index
+            {**columns, "selected": selected}, self._layout.index, copy=False
         )
 
     def _table(self, places: Indices | slice) -> dict[str, Array]:
@@ -268,7 +275,7 @@ class RegularizedResults(Results):
 
     @cached_property
     def _selected(self) -> Indices:
-        return np.flatnonzero(self._estimate.params)
+        return np.flatnonzero(self._estimate.params != 0)
 
     def _strongest_first(self, places: Indices) -> Indices:
         estimate, size = self._estimate, np.abs(self._estimate.params[places])
@@ -435,14 +442,12 @@ class InferenceResults(Results):
         return places[np.lexsort((-size, self._calibration.pvalues[places]))]
 
     def _statistics(self, places: Indices | slice) -> dict[str, Array]:
-        bse, (lower, upper) = (
-            self._inference.bse[places],
-            self._inference.interval(0.05),
-        )
+        bse = self._inference.bse[places]
+        lower, upper = self._inference.interval(0.05, places)
         return {
             "std_err": bse,
-            "ci_lower": lower[places],
-            "ci_upper": upper[places],
+            "ci_lower": lower,
+            "ci_upper": upper,
             "statistic": self._estimate.params[places] / bse,
             "pvalue": self._calibration.pvalues[places],
             "qvalue": self._calibration.qvalues[places],
