@@ -110,10 +110,17 @@ def _sandwich(A: Array) -> Action:
     return lambda v: (A @ v.reshape(A.shape) @ A).ravel()
 
 
+def row_sums(A: Array) -> Array:
+    """Of absolute values."""
+    sums = np.empty(len(A))
+    for k in range(0, len(A), _BAND):
+        sums[k : k + _BAND] = np.abs(A[k : k + _BAND]).sum(axis=1)
+    return sums
+
+
 def row_norm(A: Array) -> float:
     """The largest absolute row sum."""
-    sums = [np.abs(A[k : k + _BAND]).sum(axis=1).max() for k in range(0, len(A), _BAND)]
-    return float(np.max(sums, initial=0))
+    return float(row_sums(A).max(initial=0))
 
 
 def inverse(A: Array, overwrite: bool = False) -> Array:

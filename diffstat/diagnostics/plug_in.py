@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.conditioning import Effort, curvature
-from diffstat.diagnostics.hessians import KroneckerHessian, inverse
+from diffstat.diagnostics.hessians import KroneckerHessian, inverse, row_sums
 from diffstat.diagnostics.losses import (
     IsotropicLoss,
     LogisticLoss,
@@ -186,7 +186,7 @@ def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:
 
 def _core(precision: Array, size: int) -> Indices:
     """The best-linked variable, then always the one most tied to those taken."""
-    pull, taken = 1e-9 * np.abs(precision).sum(axis=1), np.empty(size, np.intp)
+    pull, taken = 1e-9 * row_sums(precision), np.empty(size, np.intp)
     for k in range(size):
         taken[k] = pull.argmax()
         pull += np.abs(precision[taken[k]])
