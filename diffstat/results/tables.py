@@ -22,18 +22,26 @@ class TextTable(SimpleTable):  # type: ignore[misc]
         self, rows: list[list[str]], header: list[str] | None, title: str, aligns: str
     ) -> None:
         self.rows, self.header, self.aligns = rows, header, aligns
-        widths = [
-            max(map(len, column))
-            for column in zip(*rows, header or rows[0], strict=True)
-        ]
-        widths[0] += max(WIDTH - sum(widths) - 2 * (len(widths) - 1), 0)
-        text = {"colsep": "  ", "colwidths": widths, "table_dec_below": "="}
-        super().__init__(rows, None, None, title, txt_fmt=text, data_aligns=aligns)
+        super().__init__(rows, None, None, title, data_aligns=aligns)
         if header:
             self.insert(0, header, datatype="data")
-            for column, cell in enumerate(self[0]):
-                cell.datatype = column
-            self[0].dec_below = "header_dec_below"
+
+    def as_text(self, **options: Any) -> str:
+        if options:
+            return str(super().as_text(**options))
+        rows = [self.header, *self.rows] if self.header else self.rows
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths[0] += max(WIDTH - sum(widths) - 2 * (len(widths) - 1), 0)
+        line = "  ".join(
+            f"{{:{'<' if align == 'l' else '>'}{width}}}"
+            for align, width in zip(self.aligns, widths, strict=True)
+        )
+        # Laid out here, as statsmodels takes seconds over a support of thousands.
+        lines = [line.format(*row) for row in rows]
+        rule = "=" * len(lines[0])
+        if self.header:
+            lines.insert(1, "-" * len(rule))
+        return "\n".join([self.title.center(len(rule)), rule, *lines, rule])
 
     def _escaped(self, escape: Callable[[str], str]) -> Any:
         return SimpleTable(
