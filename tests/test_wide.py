@@ -1,0 +1,161 @@
+"""The shortcuts for wide inputs give the plain answers, in little memory."""
+
+import json
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg
+
+import diffstat as ds
+from diffstat.diagnostics.hessians import row_norm
+from diffstat.diagnostics.losses import covariance_of
+from diffstat.estimators import precisions
+from diffstat.estimators.network import pair_of, place_of
+from diffstat.results import export
+
+
+def chain(p):
+    return 1.5 * np.eye(p) + 0.4 * (np.eye(p, k=1) + np.eye(p, k=-1))
+
+
+def shuffled_chains(sizes):
+    order = np.random.default_rng(0).permutation(sum(sizes))
+    return linalg.block_diag(*map(chain, sizes))[np.ix_(order, order)]
+
+
+def wide_model(p, tied=False, **options):
+    X = np.random.default_rng(0).normal(size=(60, p))
+    X[:, 1::3] += 2 * X[:, :-1:3]
+    return ds.DiffNetwork(np.arange(60) % 2, X.round() if tied else X, **options)
+
+
+@pytest.fixture
+def traced():
+    tracemalloc.start()
+    yield
+    tracemalloc.stop()
+
+
+def extra_memory(work):
+    tracemalloc.reset_peak()
+    before = tracemalloc.get_traced_memory()[0]
+    work()
+    return tracemalloc.get_traced_memory()[1] - before
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        chain(20),
+        chain(600),
+        chain(300) + 0.01,
+        shuffled_chains([1] * 300),
+        shuffled_chains([1] * 90 + [300, 2, 7, 80] + [3] * 40),
+    ],
+    ids=["narrow", "connected", "dense", "diagonal", "mixed"],
+)
+def test_sparse_arithmetic_equals_dense(matrix):
+    rows, kept = np.random.default_rng(1).normal(size=(5, len(matrix))), matrix.copy()
+    np.testing.assert_allclose(precisions.times(rows, matrix), rows @ kept, atol=1e-12)
+    assert precisions.log_determinant(matrix) == pytest.approx(
+        np.linalg.slogdet(kept)[1]
+    )
+    np.testing.assert_allclose(covariance_of(matrix), np.linalg.inv(kept), atol=1e-12)
+    assert row_norm(matrix) == pytest.approx(np.linalg.norm(kept, np.inf))
+    np.testing.assert_array_equal(precisions.edges(matrix), np.triu(kept, 1).nonzero())
+    np.testing.assert_array_equal(matrix, kept)
+
+
+def test_one_indefinite_part_leaves_no_determinant():
+    assert np.isnan(precisions.log_determinant(linalg.block_diag(chain(400), -1)))
+
+
+@pytest.mark.parametrize("p", [2, 126, 127, 128, 129])
+def test_pairs_are_labelled_in_order_where_their_codes_widen(p):
+    layout, expected = wide_model(p).layout, np.triu_indices(p, 1)
+    np.testing.assert_array_equal(layout.index.codes, expected)
+    np.testing.assert_array_equal(pair_of(place_of(*expected, p), p), expected)
+    assert layout.index.equals(layout.labels(np.arange(layout.count)))
+
+
+def test_wide_prediction_is_the_ratio_of_the_densities():
+    results = wide_model(300, target="precision").fit_regularized()
+    sample, densities = results.model.sample, []
+    for member, network in zip(
+        (~sample.y, sample.y), results.networks.values(), strict=True
+    ):
+        rows, theta = sample.X - sample.X[member].mean(axis=0), network.to_numpy()
+        assert np.count_nonzero(np.triu(theta, 1))
+        densities.append(
+            np.linalg.slogdet(theta)[1] - (rows @ theta * rows).sum(axis=1)
+        )
+    expected = 1 / (1 + np.exp((densities[0] - densities[1]) / 2))
+    np.testing.assert_allclose(results.predict(), expected, rtol=1e-8)
+
+
+def test_a_wide_network_needs_few_whole_matrices(tmp_path, traced):
+    p = 2000
+    wide_model(10).fit_regularized().save(tmp_path / "imports")
+    model, matrix, fits = wide_model(p), 8 * p * p, []
+    # The results hold three and a half: two networks, their pairs and the difference.
+    assert extra_memory(lambda: fits.append(model.fit_regularized())) < 4.5 * matrix
+    (results,) = fits
+    assert extra_memory(lambda: results.diagnostics) < 2 * matrix
+    assert extra_memory(lambda: results.params) < matrix
+    assert extra_memory(results.predict) < matrix / 2
+    assert extra_memory(lambda: results.save(tmp_path / "saved")) < matrix
+    assert extra_memory(lambda: ds.load(tmp_path / "saved")) < 3.75 * matrix
+
+
+@pytest.mark.parametrize("covariates", [None, np.sin(np.arange(60))])
+def test_little_is_held_while_tied_correlations_are_clipped(
+    covariates, traced, monkeypatch
+):
+    p, held, eigh = 700, [], np.linalg.eigh
+    model = wide_model(p, tied=True, covariates=covariates)
+    wide_model(10).fit_regularized()  # imports
+
+    def spy(matrix):
+        held.append(tracemalloc.get_traced_memory()[0])
+        return eigh(matrix)
+
+    monkeypatch.setattr(np.linalg, "eigh", spy)
+    before = tracemalloc.get_traced_memory()[0]
+    model.fit_regularized()
+    # The matrix itself, and the first group's network.
+    assert max(held) - before < 2.5 * 8 * p * p
+
+
+def test_only_arrays_that_shrink_are_deflated(tmp_path):
+    wide_model(200).fit_regularized().save(tmp_path / "saved")
+    with zipfile.ZipFile(tmp_path / "saved") as archive:
+        params = archive.getinfo("results.fit.estimate.params.npy")
+        knots = archive.getinfo("results.fit.estimate.classifier.margins.knots.npy")
+    assert params.compress_size < params.file_size / 10
+    assert knots.compress_type == zipfile.ZIP_STORED
+
+
+TABLE = pd.DataFrame(
+    {
+        'a,"b': ["plain", "two\nlines", 'é\t,"', None, "plain"],
+        "x": [0.0, -0.0, np.nan, np.inf, 1e-7],
+        "y": [1e16, 0.1, 0.1, 1 / 3, -np.inf],
+        "count": [1, -2, 3, 3, 5],
+        "selected": [True, False, True, False, False],
+    }
+)
+
+
+@pytest.mark.parametrize("rows", [0, 2, 5])
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_tables_in_pieces_are_what_pandas_writes(rows, separator, monkeypatch):
+    monkeypatch.setattr(export, "_ROWS", 2)
+    table = TABLE[:rows]
+    expected = table.to_csv(sep=separator, index=False, lineterminator="\n")
+    assert "".join(export.delimited(table, separator)) == expected
+    records = json.loads("".join(export.json_records(table)))
+    known = table.replace([np.inf, -np.inf], np.nan)
+    assert records == known.astype(object).where(known.notna(), None).to_dict("records")
