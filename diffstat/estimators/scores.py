@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 from scipy.special import ndtri
 
 from diffstat._ext import scores as kernel
@@ -11,6 +12,7 @@ from diffstat._typing import Array
 from diffstat.sample import nonzero, squares
 
 _TERMS = 12
+_WIDE = 300
 
 
 def normal_scores(X: Array) -> Array:
@@ -59,19 +61,23 @@ class Ties:
         first: Array = self.series[0]
         return first
 
-    def latent(self, residual: Array, dtype: type = np.float64) -> Array:
-        """The latent correlations, from those of the scores; both given covariates.
+    def latent(self, residual: Array, n: int, dtype: type = np.float64) -> Array:
+        """The latent correlations, from those of n rows of scores; given covariates.
 
         ``dtype`` is the precision in which an indefinite matrix is repaired.
         """
+        residual = self._pair_by_pair(residual)  # reusing the name frees the input
+        return _definite(residual, n, dtype)
+
+    def _pair_by_pair(self, residual: Array) -> Array:
         if not self.loadings.size:
-            return _definite(kernel.invert_series(residual, self.series), dtype)
+            return kernel.invert_series(residual, self.series)
         left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
         total = residual * np.outer(left, left) + self.loadings.T @ self.loadings
         loadings = self.loadings / self.reliability
         loadings /= np.sqrt(np.maximum(squares(loadings) / 0.98, 1))
         given = kernel.invert_series(total, self.series) - loadings.T @ loadings
-        return _definite(correlation(given), dtype)
+        return correlation(given)
 
     def mixed_with(self, other: "Ties", share: float) -> "Ties":
         """The ties of rows drawn from both, ``share`` of them from the other."""
@@ -96,10 +102,26 @@ def correlation(covariance: Array) -> Array:
     return scaled
 
 
-def _definite(R: Array, dtype: type) -> Array:
+def _definite(R: Array, n: int, dtype: type) -> Array:
     """Correlations estimated pair by pair need not fit together: clip the spectrum."""
-    if np.isfinite(symmetric.log_determinant(R.astype(dtype))):
+    matrix: Array = R.astype(dtype, copy=False)
+    if len(R) > max(3 * n, _WIDE):
+        values, vectors = _leading_eigenpairs(matrix, n + 20)
+    elif np.isfinite(symmetric.log_determinant(matrix.copy())):
         return R
-    values, vectors = np.linalg.eigh(R.astype(dtype, copy=False))
+    else:
+        values, vectors = np.linalg.eigh(matrix)
     root = vectors[:, values > 0] * np.sqrt(values[values > 0])
-    return correlation((root @ root.T).astype(float, copy=False))
+    root /= nonzero(np.sqrt(squares(root.T)))[:, None]
+    repaired: Array = (root @ root.T).astype(float, copy=False)
+    np.fill_diagonal(repaired, 1)
+    return repaired
+
+
+def _leading_eigenpairs(R: Array, count: int) -> tuple[Array, Array]:
+    """By subspace iteration. With n rows and far more variables, n of them tower."""
+    start = np.random.default_rng(0).standard_normal((len(R), count), R.dtype)
+    directions = linalg.qr(R @ start, mode="economic", check_finite=False)[0]
+    directions = linalg.qr(R @ directions, mode="economic", check_finite=False)[0]
+    values, vectors = np.linalg.eigh(directions.T @ (R @ directions))
+    return values, directions @ vectors

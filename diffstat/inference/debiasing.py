@@ -130,7 +130,7 @@ class Comparison:
             self.values, self.order, ranked.view(np.uint8), self.scores[n],
             member.view(np.uint8), directions, X, space.products[0], space.S,
         )  # fmt: skip
-        S = space.S if ties is None else ties.latent(space.S, space.dtype)
+        S = space.S if ties is None else ties.latent(space.S, n, space.dtype)
         solution, penalty = self._solve(S, n, ties)
         theta, sandwich = solution.estimate, None
         if ties is not None:
