@@ -6,6 +6,7 @@ from interrupt cimport spend
 
 cdef enum:
     TERMS = 12
+    CHUNK = 64
 
 
 def score_blocks(
@@ -32,34 +33,61 @@ def score_blocks(
     return np.asarray(out)
 
 
+cdef inline void solve_chunk(
+    Py_ssize_t count,
+    const double* own,
+    const double* others,
+    Py_ssize_t stride,
+    const double* observed,
+    double* out,
+) noexcept nogil:
+    """Newton's method from zero. Local copies let its loop vectorise."""
+    cdef double[TERMS * CHUNK] terms
+    cdef double[CHUNK] target
+    cdef double[CHUNK] rho
+    cdef Py_ssize_t j, k
+    cdef double value, slope
+    for j in range(count):
+        target[j] = observed[j]
+        rho[j] = min(max(observed[j] / (own[0] * others[j]), -0.999), 0.999)
+    # Without ties in one of the two, the series is linear.
+    if own[0] != 1:
+        for k in range(TERMS):
+            for j in range(count):
+                terms[k * CHUNK + j] = own[k * stride] * others[k * stride + j]
+        for _ in range(6):
+            for j in range(count):
+                value, slope = 0, 0
+                for k in range(TERMS - 1, -1, -1):
+                    slope = slope * rho[j] + value
+                    value = value * rho[j] + terms[k * CHUNK + j]
+                # Where the series is flat the data say little: take small steps.
+                slope = max(value + slope * rho[j], terms[j] / 2)
+                value = rho[j] - (value * rho[j] - target[j]) / slope
+                rho[j] = min(max(value, -0.999), 0.999)
+    for j in range(count):
+        out[j] = rho[j]
+
+
 def invert_series(const double[:, ::1] observed, const double[:, ::1] series):
     """Find rho in ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k+1)``."""
-    cdef Py_ssize_t i, j, k, p = observed.shape[0]
-    cdef double[:, ::1] out = np.eye(p)
-    cdef double[TERMS] own
-    cdef double rho, value, slope, lead, work = 0
-    cdef double* row
-    cdef const double* target
-    cdef const double* other = &series[0, 0]
+    cdef Py_ssize_t i, j, first, p = observed.shape[0]
+    cdef double[:, ::1] out = np.empty((p, p))
+    cdef double work = 0
     if series.shape[0] != TERMS or series.shape[1] != p:
         raise ValueError("series must have twelve terms for each variable")
     with nogil:
+        first = 0
+        while first < p:
+            for i in range(first + 1, p):
+                solve_chunk(
+                    min(CHUNK, i - first), &series[0, i], &series[0, first], p,
+                    &observed[i, first], &out[i, first],
+                )
+                for j in range(first, min(first + CHUNK, i)):
+                    out[j, i] = out[i, j]
+            spend(&work, 200.0 * CHUNK * (p - first))
+            first += CHUNK
         for i in range(p):
-            row, target = &out[i, 0], &observed[i, 0]
-            for k in range(TERMS):
-                own[k] = series[k, i]
-            # Without ties in one of the two, the series is linear.
-            for _ in range(1 if own[0] == 1 else 7):
-                for j in range(i):
-                    rho, value, slope, lead = row[j], 0, 0, own[0] * other[j]
-                    for k in range(TERMS - 1, -1, -1):
-                        slope = slope * rho + value
-                        value = value * rho + own[k] * other[k * p + j]
-                    # Where the series is flat the data say little: take small steps.
-                    slope = max(value + slope * rho, lead / 2)
-                    rho -= (value * rho - target[j]) / slope
-                    row[j] = min(max(rho, -0.999), 0.999)
-            for j in range(i):
-                out[j, i] = row[j]
-            spend(&work, 200.0 * i)
+            out[i, i] = 1
     return np.asarray(out)
