@@ -55,6 +55,8 @@ def shifted(options):
             ((100, 500), 20),
             ((500, 100), 20),
             (60, 30),
+            (300, 100),
+            (100, 150),
         ]:
             yield (values, nobs, p), partial(studies.shifted, values, nobs, p)
 

@@ -98,7 +98,12 @@ def shifted(values, nobs, p, seed):
     y = np.repeat([False, True], nobs)
     chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(chain).T - y[:, None]
-    return alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1))
+    results = ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1)
+    return {
+        **alarms(results),
+        "node": results.node_test()["adjusted_pvalue"].min() <= FDR,
+        "strength": results.strength_test().pvalue <= FDR,
+    }
 
 
 def means(nobs, spread, seed, p=200):

@@ -16,6 +16,7 @@ from diffstat.estimators.precisions import edges, log_determinant, times
 from diffstat.estimators.scores import (
     Ties,
     correlation,
+    definite,
     hermite_series,
     no_ties,
     normal_scores,
@@ -71,7 +72,8 @@ class Networks:
         ties = self.ties[group]
         if ties is None:
             return self._products(group)
-        return ties.latent(correlation(self._products(group)), self.sample.sizes[group])
+        latent = ties.latent(correlation(self._products(group)))
+        return definite(latent, self.sample.sizes[group])
 
     def _products(self, group: int) -> Array:
         rows = self.rows[self.members[group]]

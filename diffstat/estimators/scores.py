@@ -61,15 +61,11 @@ class Ties:
         first: Array = self.series[0]
         return first
 
-    def latent(self, residual: Array, n: int, dtype: type = np.float64) -> Array:
-        """The latent correlations, from those of n rows of scores; given covariates.
+    def latent(self, residual: Array) -> Array:
+        """The latent correlations, from those of the scores; both given covariates.
 
-        ``dtype`` is the precision in which an indefinite matrix is repaired.
+        They are estimated pair by pair, so they need not be `definite`.
         """
-        residual = self._pair_by_pair(residual)  # reusing the name frees the input
-        return _definite(residual, n, dtype)
-
-    def _pair_by_pair(self, residual: Array) -> Array:
         if not self.loadings.size:
             return kernel.invert_series(residual, self.series)
         left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
@@ -102,8 +98,8 @@ def correlation(covariance: Array) -> Array:
     return scaled
 
 
-def _definite(R: Array, n: int, dtype: type) -> Array:
-    """Correlations estimated pair by pair need not fit together: clip the spectrum."""
+def definite(R: Array, n: int, dtype: type = np.float64) -> Array:
+    """Clip the spectrum of correlations from ``n`` rows, working in ``dtype``."""
     matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):
         values, vectors = _leading_eigenpairs(matrix, n + 20)

@@ -10,7 +10,7 @@ from diffstat._ext import network as kernel
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
 from diffstat.estimators.network import Networks
-from diffstat.estimators.scores import Ties, correlation, normal_scores
+from diffstat.estimators.scores import Ties, correlation, definite, normal_scores
 from diffstat.inference.calibration import Scores
 from diffstat.sample import basis, nonzero, residuals, squares
 from diffstat.solvers.contract import PrecisionProblem, Solution
@@ -130,8 +130,14 @@ class Comparison:
             self.values, self.order, ranked.view(np.uint8), self.scores[n],
             member.view(np.uint8), directions, X, space.products[0], space.S,
         )  # fmt: skip
-        S = space.S if ties is None else ties.latent(space.S, n, space.dtype)
-        solution, penalty = self._solve(S, n, ties)
+        S = repaired = space.S
+        if ties is not None:
+            S = ties.latent(space.S)
+            repaired = definite(S, n, space.dtype)
+        solution, penalty = self._solve(repaired, n, ties)
+        # Repair weakens correlations much as the ties did, so a penalised estimate is
+        # debiased towards the unrepaired ones.
+        S = S if self.penalised else repaired
         theta, sandwich = solution.estimate, None
         if ties is not None:
             X /= ties.reliability[:, None]

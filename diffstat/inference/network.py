@@ -1,13 +1,20 @@
 """Tests of network differences: debiased graphical lassos, calibrated by shuffles."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import Networks, Target, upper
-from diffstat.inference.calibration import Scores, Shuffles, bulk
+from diffstat.inference.calibration import (
+    Calibration,
+    Scores,
+    Shuffles,
+    TestResult,
+    bulk,
+)
 from diffstat.inference.debiasing import Comparison
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample
@@ -32,6 +39,34 @@ def _centre_and_scale(moments: Array, centred: bool) -> tuple[Array, Array]:
 
 def _by_pair(by_variable: Array) -> Array:
     return upper(np.multiply.outer(by_variable, by_variable))
+
+
+def _allow_for_ties(tests: Calibration, networks: Networks, z: Array) -> Calibration:
+    """Withdraw the tests that add up many pairs, if the groups' ties are unlike.
+
+    Shuffles then miss a slight bias in every pair. One score hardly feels it, but a sum
+    would report a rewiring whenever a group merely sits nearer a floor.
+    """
+    first, second = networks.ties
+    if not (first and second and tests.strength and tests.nodes is not None):
+        return tests
+    gaps = np.log(second.reliability / first.reliability)
+    # At these limits the bias is under half a standard deviation of each sum.
+    if abs(gaps.sum()) > 0.08 * math.sqrt(len(gaps)):
+        tests = replace(tests, strength=tests.strength._replace(pvalue=math.nan))
+    if gaps @ gaps <= 0.1:
+        return tests
+    from scipy.spatial.distance import squareform
+
+    square = squareform(tests.pvalues, checks=False)
+    np.fill_diagonal(square, 1)
+    bonferroni = np.outer([len(gaps) - 1, len(z)], square.min(axis=1))
+    largest = squareform(np.abs(z), checks=False).max(axis=1)
+    return replace(
+        tests,
+        overall=TestResult(float(largest.max()), float(tests.qvalues.min())),
+        nodes=np.vstack([largest, bonferroni.clip(tests.least_qvalue, 1)]),
+    )
 
 
 def infer_network(
@@ -60,6 +95,7 @@ def infer_network(
         comparison, observed, shuffles.count(199, len(scale)),
         centre=centre, scale=scale, nodes=sample.X.shape[1],
     )  # fmt: skip
+    calibration = _allow_for_ties(calibration, networks, standard[0] / leak)
 
     # Carry the tested scale back to the user's, along the chord between the groups.
     values = np.array([first.tested, second.tested])

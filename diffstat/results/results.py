@@ -165,7 +165,9 @@ class InferenceResults(Results):
         -------
         TestResult
             Its ``statistic`` says how far the most unusual of three summaries of the
-            scores lies above its permutation median, in standard deviations.
+            scores lies above its permutation median, in standard deviations. For a
+            network whose groups have unlike ties it is the largest score, and the
+            p-value is the smallest q-value.
         """
         return self._calibration.overall
 
@@ -175,7 +177,8 @@ class InferenceResults(Results):
         Returns
         -------
         TestResult
-            Its ``statistic`` is the difference of the two graphical lassos' sums.
+            Its ``statistic`` is the difference of the two graphical lassos' sums. The
+            p-value is NaN if one group has more ties, which alone would change them.
         """
         if self._calibration.strength is None:
             raise ValueError("only a network has an overall strength")
@@ -190,6 +193,8 @@ class InferenceResults(Results):
             By variable: the 4-norm of its pairs' scores (``statistic``), ``pvalue``,
             ``adjusted_pvalue`` (family-wise, from the largest statistic of each
             permutation) and its count of pairs in the support (``changed_edges``).
+            If the groups' ties are unlike, the statistic is the largest score, and the
+            p-values are Bonferroni's.
         """
         layout, nodes = self._layout, self._calibration.nodes
         if nodes is None:

@@ -87,8 +87,12 @@ def header(results: Results) -> dict[str, str]:
         facts["Method"] += f", {counted(results.n_permutations, 'permutation')}"
         facts["Any difference"] = f"p = {number(results.global_test().pvalue)}"
         if layout.pairwise:
-            change, pvalue = map(number, results.strength_test())
-            facts["Overall strength"] = f"differs by {change}, p = {pvalue}"
+            change, pvalue = results.strength_test()
+            facts["Overall strength"] = (
+                "not comparable, as one group has more ties"
+                if math.isnan(pvalue)
+                else f"differs by {number(change)}, p = {number(pvalue)}"
+            )
     return facts
 
 
