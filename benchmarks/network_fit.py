@@ -43,7 +43,7 @@ def studies(folder):
 
 
 def time_fit(table, n_jobs):
-    """The least time of up to ten runs, or ten seconds' worth, and the solves in one."""
+    """The least time of up to ten runs or ten seconds' worth, and a run's solves."""
     seconds = []
     while len(seconds) < 10 and sum(seconds) < 10:
         start = time.perf_counter()

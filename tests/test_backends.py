@@ -148,6 +148,16 @@ def test_data_reach_each_worker_once(client, dask, tmp_path):
     assert len(cloudpickle.dumps(sent)) < data.values.nbytes / 4
 
 
+@pytest.mark.parametrize("model", [ds.DiffMeans, ds.DiffNetwork])
+def test_both_passes_of_a_fit_share_one_delivery(client, dask, monkeypatch, model):
+    X, sizes = np.random.default_rng(0).standard_normal((4000, 30)), []
+    pack = cluster.pack
+    monkeypatch.setattr(cluster, "pack", lambda f: sizes.append(len(p := pack(f))) or p)
+    with joblib.parallel_config(backend="dask"):
+        model(np.arange(4000) % 2, X).fit(n_permutations=20)
+    assert [size > X.nbytes / 2 for size in sizes] == [True, False, False]
+
+
 def test_warnings_come_back(backend):
     def task(k, _):
         return ds.graphical_lasso(S, 0.01, maxiter=1).converged if k == 3 else True

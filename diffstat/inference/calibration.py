@@ -9,6 +9,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -17,7 +18,7 @@ from scipy.special import ndtr
 
 from diffstat._ext import tally as kernel
 from diffstat._typing import Array, Indices, Mask
-from diffstat.resampling import Permuter, run_tasks
+from diffstat.resampling import Permuter, run_tasks, shared
 from diffstat.sample import Sample
 
 T = TypeVar("T")
@@ -85,8 +86,11 @@ class _Tally(NamedTuple):
     nodes: Array | None
 
 
-class Shuffles:
-    """A seeded supply of shuffled labels, enough for the false discovery rate asked."""
+class Shuffles(ExitStack):
+    """A seeded supply of shuffled labels, enough for the false discovery rate asked.
+
+    Leaving its context takes the statistic's data back from any cluster.
+    """
 
     permuter: Permuter
     fdr: float
@@ -110,6 +114,8 @@ class Shuffles:
             )
         self.permuter, self.entropy, self.n_jobs = Permuter(sample), entropy, n_jobs
         self.fdr, self.asked = fdr, count
+        self._stand_ins: dict[Statistic, Callable[[Mask], Scores]] = {}
+        super().__init__()
 
     def count(self, usual: int, parameters: int) -> int:
         """No q-value is below 1 / (count + 1), so keep that a tenth of the rate.
@@ -199,10 +205,16 @@ class Shuffles:
         entropy: int,
         label: str,
     ) -> Iterator[T]:
-        batch, permuter = statistic.batch, self.permuter
+        if statistic not in self._stand_ins:
+            self._stand_ins[statistic] = self.enter_context(shared(statistic))
+        score, batch, permuter = (
+            self._stand_ins[statistic],
+            statistic.batch,
+            self.permuter,
+        )
 
         def task(k: int, rng: np.random.Generator) -> T:
-            return reduce(statistic(permuter.draw(min(batch, count - k * batch), rng)))
+            return reduce(score(permuter.draw(min(batch, count - k * batch), rng)))
 
         tasks = math.ceil(count / batch)
         return run_tasks(

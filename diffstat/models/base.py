@@ -94,7 +94,7 @@ class DiffModel(GroupData, ABC):
         """
         n_jobs = self._jobs_for("fit", self._default_method, n_jobs)
         shuffles = Shuffles(self.sample, fdr, n_permutations, as_entropy(rng), n_jobs)
-        with one_blas_thread():
+        with one_blas_thread(), shuffles:
             return _noted(InferenceResults(self, self._infer(shuffles), fdr), rng)
 
     def fit_regularized(

@@ -1,7 +1,7 @@
 """The one engine for folds, shuffles and subsamples, and the draws that it runs."""
 
 from diffstat.resampling.draws import Permuter, Seed, as_entropy, folds, strata
-from diffstat.resampling.engine import run_tasks
+from diffstat.resampling.engine import run_tasks, shared
 from diffstat.resampling.process_wide import one_blas_thread
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "folds",
     "one_blas_thread",
     "run_tasks",
+    "shared",
     "strata",
 ]

@@ -10,6 +10,7 @@ import contextlib
 import threading
 import uuid
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from distributed import Future, SchedulerPlugin, WorkerPlugin, get_worker
@@ -29,8 +30,7 @@ def on_cluster(run: Callable[[int], T], count: int, backend: Any) -> Generator[T
         # The caller's own loop, such as a simulation, is what fills the cluster.
         yield from on_threads(run, count, 1)
         return
-    client, name = backend.client, f"diffstat-{uuid.uuid4().hex}"
-    backend.effective_n_jobs(-1)  # waits for a first worker, or says that there is none
+    client = backend.client
 
     def submit(k: int) -> Any:
         return client.submit(_run, name, k, key=f"{name}-{k}", **backend.submit_kwargs)
@@ -39,10 +39,22 @@ def on_cluster(run: Callable[[int], T], count: int, backend: Any) -> Generator[T
         return 4 * max(sum(client.nthreads().values()), 1)  # workers come and go
 
     with (
-        _delivered(client, name, run),
+        _delivered(backend, run) as name,
         contextlib.closing(in_order(submit, Future.release, count, ahead)) as outcomes,
     ):
         yield from map(received, outcomes)
+
+
+@contextlib.contextmanager
+def left_on_cluster(
+    function: Callable[[Any], T], backend: Any
+) -> Iterator[Callable[[Any], T]]:
+    """A stand-in that tasks can call, while the workers hold the real function."""
+    if _on_a_worker():
+        yield function
+        return
+    with _delivered(backend, function) as name:
+        yield partial(_call, name)
 
 
 class _Delivery(WorkerPlugin):
@@ -74,7 +86,9 @@ class _Sweeper(SchedulerPlugin):
 
 
 @contextlib.contextmanager
-def _delivered(client: Any, name: str, run: Callable[[int], Any]) -> Iterator[None]:
+def _delivered(backend: Any, run: Callable[[Any], Any]) -> Iterator[str]:
+    client, name = backend.client, f"diffstat-{uuid.uuid4().hex}"
+    backend.effective_n_jobs(-1)  # waits for a first worker, or says that there is none
     delivery = _Delivery(pack(run))
     if len(delivery.packed) > _LARGEST:
         raise ValueError(
@@ -88,7 +102,7 @@ def _delivered(client: Any, name: str, run: Callable[[int], Any]) -> Iterator[No
         except OSError:  # a worker died as the data went out
             client.register_plugin(delivery, name)
         del delivery
-        yield
+        yield name
     finally:
         # A lost worker or scheduler, or a plugin never added, leaves nothing to remove.
         for remove in (
@@ -100,10 +114,14 @@ def _delivered(client: Any, name: str, run: Callable[[int], Any]) -> Iterator[No
                     remove(name)
 
 
-def _run(name: str, k: int) -> Outcome:
+def _call(name: str, argument: Any) -> Any:
+    return received(_run(name, argument))
+
+
+def _run(name: str, argument: Any) -> Outcome:
     delivery: Any = get_worker().plugins[name]
     with stopped_by(delivery.stop):
-        return delivery.parcel(k)
+        return delivery.parcel(argument)
 
 
 def _on_a_worker() -> bool:

@@ -1,10 +1,10 @@
 """Seed numbered tasks, and run them wherever joblib's configuration says."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -47,6 +47,26 @@ def run_tasks(
             yield result
 
 
+def shared(function: Callable[[Any], T]) -> AbstractContextManager[Callable[[Any], T]]:
+    """A stand-in for a function that holds data, for the tasks of several runs.
+
+    A cluster's workers then get those data once.
+    """
+    from joblib.parallel import get_active_backend
+
+    backend = get_active_backend(prefer="threads")[0]
+    if _in_task.get() or not _is_dask(backend):
+        return nullcontext(function)
+    from diffstat.resampling.cluster import left_on_cluster
+
+    return left_on_cluster(function, backend)
+
+
+def _is_dask(backend: object) -> bool:
+    # Dask is optional, so its backend's class cannot be imported to ask.
+    return any(k.__name__ == "DaskDistributedBackend" for k in type(backend).mro())
+
+
 def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) -> T:
     token = _in_task.set(True)
     try:
@@ -67,8 +87,7 @@ def _start(
         return on_threads(run, count, 1)
     if getattr(backend, "uses_threads", False):
         return on_threads(run, count, 1 if light else min(jobs, count))
-    # Dask is optional, so its backend's class cannot be imported to ask.
-    if any(kind.__name__ == "DaskDistributedBackend" for kind in type(backend).mro()):
+    if _is_dask(backend):
         from diffstat.resampling.cluster import on_cluster
 
         return on_cluster(run, count, backend)

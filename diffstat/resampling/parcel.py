@@ -18,7 +18,7 @@ _IMPORT = uuid.uuid4()  # process IDs alone repeat between machines
 _shown: dict[Any, Any] = {}  # lets the default filter show each warning once
 
 
-def pack(run: Callable[[int], Any]) -> bytes:
+def pack(run: Callable[[Any], Any]) -> bytes:
     """Pickle a closure, with its data and the solvers that it may ask for by name."""
     import cloudpickle
 
@@ -42,15 +42,15 @@ class Parcel:
     def __init__(self, packed: Any) -> None:
         self.packed, self.lock = packed, threading.Lock()
 
-    def __call__(self, k: int) -> Outcome:
+    def __call__(self, argument: Any) -> Outcome:
         with self.lock:
             if self.packed is not None:
                 self._open()
         with one_blas_thread(), borrowed_solvers(self.solvers):
             if self.at_home:  # where warnings reach the user unaided
-                return self.run(k), []
+                return self.run(argument), []
             with recorded_warnings() as warned:
-                return self.run(k), warned
+                return self.run(argument), warned
 
     def _open(self) -> None:
         self.run, solvers, sender = pickle.loads(self.packed)
