@@ -38,18 +38,20 @@ def factors(n, p, count=10):
     return common / np.sqrt(count) + rng.standard_normal((n, p))
 
 
-def equicorrelated(n, p, rho=0.5):
+def equicorrelated(n, p, rho=0.5, intercept=0):
     """The design of glmnet's own timings: alternating, decaying coefficients."""
     rng = np.random.default_rng(p)
     X = np.sqrt(1 - rho) * rng.standard_normal((n, p))
     X += np.sqrt(rho) * rng.standard_normal((n, 1))
     signal = X @ ((-1.0) ** np.arange(p) * np.exp(-np.arange(p) / 10))
-    return X, (signal + rng.logistic(size=n) > 0).astype(float)
+    return X, (intercept + signal + rng.logistic(size=n) > 0).astype(float)
 
 
-def sparse_design(n, p, density):
+def sparse_design(n, p, density, binary=False):
     rng = np.random.default_rng(p)
     X = sparse.random_array((n, p), density=density, format="csc", rng=rng)
+    if binary:
+        X.data[:] = 1
     signal = X[:, : p // 20] @ rng.standard_normal(p // 20)
     return X, (3 * signal / signal.std() + rng.logistic(size=n) > 0).astype(float)
 
@@ -82,29 +84,63 @@ def glasso_inputs(folder):
         yield name, make, alpha
 
 
+LOGISTIC_TABLES = [
+    "prostate_singh",
+    "leukemia_golub",
+    "parkinson_speech",
+    "spambase",
+    "colon_alon",
+    "breast_cancer_wdbc",
+]
+
+
 def logistic_inputs(folder):
-    """Yield ``(name, make_X_and_y)``; real ones only if there is a data folder."""
-    yield "equicorrelated 20000 x 500", lambda: equicorrelated(20_000, 500)
-    yield "equicorrelated 1000 x 10000", lambda: equicorrelated(1000, 10_000)
-    yield "independent 500 x 200", lambda: equicorrelated(500, 200, 0)
-    yield "sparse 2000 x 20000, 1%", lambda: sparse_design(2000, 20_000, 0.01)
-    yield "sparse 50000 x 2000, 0.5%", lambda: sparse_design(50_000, 2000, 0.005)
-    if folder is None:
-        return
-    for name in [
-        "prostate_singh",
-        "leukemia_golub",
-        "parkinson_speech",
-        "spambase",
-        "colon_alon",
-        "breast_cancer_wdbc",
+    """Yield ``(name, make_problem)``; real ones only if there is a data folder."""
+    for name, make, *shape in [
+        ("equicorrelated 20000 x 500", equicorrelated, 20_000, 500),
+        ("equicorrelated 1000 x 10000", equicorrelated, 1000, 10_000),
+        ("equicorrelated 0.9, 500 x 2000", equicorrelated, 500, 2000, 0.9),
+        ("unbalanced 5000 x 300", equicorrelated, 5000, 300, 0.5, -5),
+        ("independent 500 x 200", equicorrelated, 500, 200, 0),
+        ("independent 200000 x 10", equicorrelated, 200_000, 10, 0),
+        ("independent 50 x 10", equicorrelated, 50, 10, 0),
+        ("sparse 2000 x 20000, 1%", sparse_design, 2000, 20_000, 0.01),
+        ("sparse 50000 x 2000, 0.5%", sparse_design, 50_000, 2000, 0.005),
+        ("sparse 2000 x 2000, 10%", sparse_design, 2000, 2000, 0.1),
+        ("sparse 10000 x 50000, 0.1%", sparse_design, 10_000, 50_000, 0.001),
+        ("sparse binary 5000 x 5000, 1%", sparse_design, 5000, 5000, 0.01, True),
     ]:
+        yield name, lambda make=make, shape=shape: logistic_problem(*make(*shape))
+    for n, p in [(50_000, 100), (200, 20_000)]:
+        yield (
+            f"C-ordered {n} x {p}",
+            lambda n=n, p=p: logistic_problem(*equicorrelated(n, p, 0), "C"),
+        )
+    for name in LOGISTIC_TABLES if folder else ():
+        yield name, lambda name=name: logistic_problem(*read(folder, name))
+
+
+def cross_validation_inputs(folder):
+    """Yield ``(name, make_X_and_y)``; real ones only if there is a data folder."""
+    for shape in [
+        (100, 20, 0),
+        (500, 200, 0),
+        (100, 5000, 0),
+        (500, 20_000, 0),
+        (5000, 50, 0),
+        (100_000, 100, 0),
+        (200, 1000, 0.9),
+        (1000, 5000, 0.5),
+        (10_000, 500, 0.5),
+    ]:
+        yield "{} x {}, rho {}".format(*shape), lambda s=shape: equicorrelated(*s)
+    for name in LOGISTIC_TABLES if folder else ():
         yield name, lambda name=name: read(folder, name)
 
 
-def logistic_problem(X, y):
+def logistic_problem(X, y, order="F"):
     """Standardised columns, and 100 penalties down to 1% of the largest."""
     if not sparse.issparse(X):
-        X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
+        X = np.asarray((X - X.mean(axis=0)) / X.std(axis=0), order=order)
     largest = np.abs(X.T @ (y - y.mean())).max() / len(y)
     return X, y, np.geomspace(largest, largest / 100, 100)

@@ -1,5 +1,6 @@
 """Two groups of rows, as the layers without labels see them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class Sample:
 
     def take(self, rows: Mask | Indices) -> "Sample":
         pairs = None if self.pairs is None else self.pairs[rows]
-        return Sample(self.X[rows], self.y[rows], self.Z[rows], pairs)
+        return Sample(_rows_of(self.X, rows), self.y[rows], self.Z[rows], pairs)
 
     def unrelated_rows(self) -> tuple[Array, Array, Indices | slice]:
         """``X``, ``Z`` and where to find their labels; for pairs, as differences.
@@ -38,7 +39,23 @@ class Sample:
         if self.pairs is None:
             return self.X, self.Z, slice(None)
         first, second = np.lexsort((self.y, self.pairs)).reshape(-1, 2).T
-        return self.X[second] - self.X[first], self.Z[second] - self.Z[first], second
+        changes = _rows_of(self.X, second)
+        for part in pieces(changes.shape[1], len(changes)):
+            changes[:, part] -= _rows_of(self.X[:, part], first)
+        return changes, self.Z[second] - self.Z[first], second
+
+
+def _rows_of(X: Array, rows: Mask | Indices) -> Array:
+    """``X[rows]``, column by column if that is how ``X`` lies."""
+    if not X.flags.f_contiguous:
+        return X[rows]
+    return X.T.take(np.arange(len(X))[rows], axis=1).T
+
+
+def pieces(count: int, size: int, least: int = 1) -> Iterator[slice]:
+    """Split ``count`` rows or columns of this size into runs that fit in the cache."""
+    step = max(2**16 // max(size, 1), least)
+    return (slice(k, k + step) for k in range(0, count, step))
 
 
 def basis(Z: Array, intercept: bool = True) -> Array:
@@ -57,8 +74,13 @@ def basis(Z: Array, intercept: bool = True) -> Array:
 def residuals(X: Array, directions: Array) -> Array:
     """What the orthonormal ``directions`` leave of ``X``; zero if that is rounding."""
     left = X - directions @ (directions.T @ X)
-    left[:, squares(left) <= 1e-24 * squares(X)] = 0
+    left[:, is_rounding(squares(left), squares(X))] = 0
     return left
+
+
+def is_rounding(left: Array, whole: Array) -> Mask:
+    """Whether what a fit left of a sum of squares is only rounding error."""
+    return left <= 1e-24 * whole
 
 
 def squares(X: Array) -> Array:
@@ -72,14 +94,20 @@ def nonzero(scale: Array) -> Array:
     return np.where(scale > 0, scale, 1)
 
 
-def missing_patterns(X: Array) -> list[tuple[Mask | slice, Indices | slice]]:
-    """Split the columns into sets that share their available rows."""
-    present = ~np.isnan(X)
-    if present.all():
-        return [(slice(None), slice(None))]
-    codes = np.unique(np.packbits(present, axis=0), axis=1, return_inverse=True)[
+def by_missing_pattern(X: Array) -> tuple[Indices, Indices]:
+    """Columns in runs that share their available rows, and the bounds of the runs."""
+    n, p = X.shape
+    packed = np.empty((p, (n + 7) // 8), np.uint8)
+    for part in pieces(p, n):
+        packed[part] = np.packbits(np.isnan(X[:, part].T), axis=1)
+    codes = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True)[
         1
     ].ravel()
-    order = np.argsort(codes, kind="stable")
-    sets = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
-    return [(present[:, columns[0]], columns) for columns in sets]
+    return np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
+
+
+def grams_on(present: Mask, design: Array) -> Array:
+    """``design.T @ design`` on each column's available rows."""
+    rows = np.ascontiguousarray(design.T)
+    weights = present.T.astype(float)
+    return np.stack([weights @ (rows * row).T for row in rows], axis=1)

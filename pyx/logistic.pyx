@@ -5,18 +5,26 @@ that theta = r + weights * u is dual feasible. So each step comes with its duali
 which is of second order in the error, whichever weights the Hessian was built from.
 """
 
+from libc.math cimport log
+
 from vector cimport exp_negative, total
 
 include "logistic_columns.pxi"
 include "logistic_dense.pxi"
+include "logistic_tall.pxi"
 include "logistic_products.pxi"
 include "logistic_sparse.pxi"
 include "logistic_screen.pxi"
 include "logistic_hessian.pxi"
+include "logistic_additions.pxi"
 
 
 cdef class Solver:
-    """Follows the path from the intercept-only fit, one penalty per call to solve."""
+    """Follows the path from the intercept-only fit, one penalty per call to solve.
+
+    Dense columns may have rows whose label is one half. These are held out: they add
+    nothing to the loss, though they count in its divisor, and are still predicted.
+    """
 
     cdef Columns X
     cdef Screen screen
@@ -60,7 +68,7 @@ cdef class Solver:
         self.target, self.step = &by_slot[2, 0], &by_slot[3, 0]
         self.gradient, self.penalty = &by_slot[4, 0], &by_slot[5, 0]
 
-        self.beta[0] = np.log(y.mean() / (1 - y.mean()))
+        self.beta[0] = log(<double>np.count_nonzero(y == 1) / np.count_nonzero(y == 0))
         rows = np.asarray(by_row)
         rows[0], rows[2] = 1 - 2 * y, self.beta[0]
         for j in np.flatnonzero(weight == 0):
@@ -68,7 +76,8 @@ cdef class Solver:
 
     @property
     def linear_predictor(self):
-        return np.array(self.memory[0][2])
+        """A view, which the next call to solve overwrites."""
+        return np.asarray(self.memory[0][2])
 
     def largest_penalty(self):
         """The least alpha at which no column outside the working set would join."""
@@ -121,9 +130,12 @@ cdef class Solver:
     cdef double curvature(self, double* out) noexcept nogil:
         """Write the Hessian's weights at the residuals, and return their sum."""
         cdef Py_ssize_t i
+        cdef double wrong
+        cdef const double* sign = self.sign
         cdef const double* residual = self.residual
         for i in range(self.X.n):
-            out[i] = max(fabs(residual[i]) * (1 - fabs(residual[i])), 1e-18)
+            wrong = fabs(residual[i])
+            out[i] = max(wrong * (1 - wrong), 1e-18 * fabs(sign[i]))
         return total(self.X.n, out)
 
     cdef int extrapolate(self, double momentum) except -1 nogil:

@@ -13,6 +13,12 @@ import numpy as np
 from interrupt cimport spend
 
 
+cdef inline double middle_of(Py_ssize_t n, const double* values) noexcept nogil:
+    """A median, which unlike the mean stays among the values when one is wild."""
+    cdef double a = values[0], b = values[n // 2], c = values[n - 1]
+    return max(min(a, b), min(max(a, b), c))
+
+
 cdef class Columns:
     cdef readonly int n, p
     cdef readonly object scale  # by column; zero if it is constant
@@ -85,10 +91,7 @@ cdef class CopiedColumns(Columns):
                 self.slots = larger
         cdef double* target = &self.slots[self.size, 0]
         self.read(j, target)
-        # A median, unlike the mean, stays among the values when one is wild.
-        cdef double a = target[0], b = target[n // 2], c = target[n - 1]
-        cdef double centre = max(min(a, b), min(max(a, b), c))
-        cdef double factor = 1 / self.spread[j]
+        cdef double centre = middle_of(n, target), factor = 1 / self.spread[j]
         for i in range(n):
             target[i] = (target[i] - centre) * factor
         self.centre[self.size] = centre

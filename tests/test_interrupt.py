@@ -13,6 +13,7 @@ import pytest
 import diffstat as ds
 from diffstat._ext import glasso_sweep, logistic
 from diffstat._interrupt import stopped_by
+from diffstat.solvers._logistic_designs import DenseDesign
 
 # Each solve takes far longer than the test waits, and says when it is under way.
 CHILD = """
@@ -72,7 +73,7 @@ def glasso_kernel():
 
 def logistic_kernel():
     rng = np.random.default_rng(0)
-    columns = logistic.DenseColumns(rng.standard_normal((2000, 400)))
+    columns = DenseDesign(rng.standard_normal((2000, 400))).columns()
     solver = logistic.Solver(columns, np.arange(2000.0) % 2, np.ones(400))
     return lambda: solver.solve(1e-4, 0, 1e-10, 100, np.zeros(400))
 

@@ -12,6 +12,7 @@ ARRAY_LAYERS = [
     "_ext",
     "solvers",
     "sample",
+    "adjusted",
     "resampling",
     "estimators",
     "tuning",

@@ -42,6 +42,12 @@ def glmnet(X, y, alphas):
     return _logistic("Rscript", "glmnet.R", X, y, alphas)
 
 
+def cv_glmnet(X, y, alphas):
+    """Seconds, and the penalty of least deviance."""
+    seconds, answer = _run("Rscript", "cv_glmnet.R", X=X, y=y, alphas=alphas)
+    return seconds, answer[0]
+
+
 def adelie(X, y, alphas):
     """Seconds, and a row of intercept and coefficients per penalty."""
     return _logistic(INSTALLED / "adelie/bin/python", "adelie_path.py", X, y, alphas)

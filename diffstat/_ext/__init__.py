@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         glasso_sweep,
         latent,
         logistic,
+        means,
     )
 else:
     dtrace = import_module(f"{__name__}.{BUILD}.dtrace")
@@ -46,6 +47,7 @@ else:
     glasso_sweep = import_module(f"{__name__}.{BUILD}.glasso_sweep")
     latent = import_module(f"{__name__}.{BUILD}.latent")
     logistic = import_module(f"{__name__}.{BUILD}.logistic")
+    means = import_module(f"{__name__}.{BUILD}.means")
 
 __all__ = [
     "dtrace",
@@ -55,4 +57,5 @@ __all__ = [
     "glasso_sweep",
     "latent",
     "logistic",
+    "means",
 ]

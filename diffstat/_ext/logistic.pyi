@@ -1,5 +1,8 @@
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from diffstat._typing import Array, Indices
 
 class Columns:
@@ -8,7 +11,12 @@ class Columns:
     scale: Array
 
 class DenseColumns(Columns):
-    def __init__(self, X: Array) -> None: ...
+    def __init__(
+        self, X: Array, Z: Array, scale: Array, rough: NDArray[np.float32]
+    ) -> None: ...
+
+class TallColumns(Columns):
+    def __init__(self, X: Array, Z: Array, means: Array, scale: Array) -> None: ...
 
 class ProductColumns(Columns):
     def __init__(self, X: Array, first: Indices, second: Indices) -> None: ...
@@ -24,3 +32,17 @@ class Solver:
     def solve(
         self, alpha: float, momentum: float, tol: float, maxiter: int, coef: Array
     ) -> tuple[float, float, int]: ...
+
+def standardise(
+    X: Array, means: Array, spread: Array, rough: NDArray[np.float32] | None
+) -> None: ...
+def sums_by_fold(X: Array, centre: Array, fold: Indices, count: int) -> Array: ...
+def addition_sums(
+    X: Array,
+    origin: Array,
+    directions: Array,
+    loadings: Array,
+    factor: Array,
+    vectors: Array,
+    weights: Array,
+) -> Array: ...

@@ -11,11 +11,11 @@ from diffstat.diagnostics.conditioning import Effort, curvature
 from diffstat.diagnostics.hessians import KroneckerHessian, inverse
 from diffstat.diagnostics.losses import (
     IsotropicLoss,
-    LogisticLoss,
     covariance_bound,
     covariance_of,
     graphical_separability,
 )
+from diffstat.diagnostics.standardised import StandardisedLogisticLoss
 from diffstat.diagnostics.theorems import RISK, Guarantee, guarantee, theorem1, theorem2
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import (
@@ -127,19 +127,11 @@ def _means(sample: Sample, penalty: float | None) -> Guarantee:
 
 
 def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guarantee:
-    n = len(sample.y)
-    fixed = basis(sample.Z) * math.sqrt(n)  # the intercept and the covariates
-    free = fixed.shape[1]
-    design = np.hstack([fixed, sample.X])
-    X = design[:, free:]
-    X -= sample.X[0]  # a constant column becomes exactly zero
-    X -= X.mean(axis=0)
-    scale = np.sqrt(squares(X) / n)
-    X /= nonzero(scale)
-    slopes = fit.slopes * scale
-    rest = fit.log_odds(sample.X, sample.Z) - X @ slopes
-    theta = np.append(rest @ fixed / n, slopes)
-    loss = LogisticLoss(design, sample.y, free=free)
+    loss = StandardisedLogisticLoss(sample)
+    slopes = fit.slopes * loss.design.spread
+    theta = np.append(np.zeros(loss.free), slopes)
+    rest = fit.log_odds(sample.X, sample.Z) - loss.design @ theta
+    theta[: loss.free] = rest @ loss.design.fixed / len(rest)
     if penalty is None and slopes.all():
         return theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
     return theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.estimators.classifiers import Classifier
 from diffstat.sample import Sample
 
@@ -63,6 +63,10 @@ class Estimator(ABC):
     def held_out_loss(self, sample: Sample) -> Callable[[Any], float]:
         """What cross-validation minimises on rows that the fit did not see."""
         return self.loss_on(sample)
+
+    def fold_losses(self, fold: Indices) -> Callable[[int, list[float]], Array] | None:
+        """A shortcut, if there is one, to a fold's held-out losses along a path."""
+        return None
 
     def search_alphas(self) -> list[float]:
         """Descending penalties, from one that selects nothing."""

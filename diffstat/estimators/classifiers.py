@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffstat._typing import Array
-from diffstat.sample import squares
+from diffstat.sample import pieces, squares
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,10 @@ class LinearClassifier:
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
-        evidence = (X[:, used] - self.centre[used]) @ self.slopes[used]
-        return self.intercept + evidence + Z @ self.covariate_slopes
+        odds = self.intercept + Z @ self.covariate_slopes
+        for rows in pieces(len(X), len(used), least=256):
+            odds[rows] += (X[rows, used] - self.centre[used]) @ self.slopes[used]
+        return odds
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices, Mask
+from diffstat.adjusted import Adjusted
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.sample import Sample, nonzero, pieces
 from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers._logistic_designs import DenseDesign
 from diffstat.solvers.contract import LogisticProblem, Solution
+from diffstat.solvers.logistic import follow_path, held_out_odds
 from diffstat.solvers.registry import Method
+
+T = TypeVar("T")
 
 
 def group_means(sample: Sample) -> Array:
@@ -22,37 +28,27 @@ def group_means(sample: Sample) -> Array:
     return means
 
 
-def _spread(X: Array) -> Array:
-    """Standard deviations, without a centred copy of a large matrix."""
-    mean, step = X.mean(axis=0), 2**20 // X.shape[1] + 1
-    total = sum(squares(X[k : k + step] - mean) for k in range(0, len(X), step))
-    return np.sqrt(total / len(X))
-
-
 class LogisticLasso(Estimator):
-    """Penalising each slope by its variable's spread standardises without a copy."""
+    """Penalising each slope by its variable's spread standardises without a copy.
+
+    The built-in solver shares one prepared design between all paths and folds.
+    """
 
     def __init__(self, sample: Sample, method: Method, weights: Array | None) -> None:
         self.sample, self.method, self.candidates = sample, method, sample.X.shape[1]
-        self.scale = nonzero(_spread(sample.X))
-        self.weights = self.scale * (1 if weights is None else weights)
-        self.problem = LogisticProblem(
-            _with_covariates(sample),
-            sample.y.astype(float),
-            np.append(self.weights, np.zeros(sample.Z.shape[1])),
-        )
+        self.design, self.y = DenseDesign(sample.X, sample.Z), sample.y.astype(float)
+        self.built_in = method.solver.name == "lasso"
+        self.scale = nonzero(self.design.scale[: self.candidates])
+        self.given = 1 if weights is None else weights
+        self.weights = self.scale * self.given
 
     def theory_alpha(self) -> float:
         sample, y = self.sample, self.sample.y
         left = np.ones(self.candidates)
         if sample.pairs is not None or sample.Z.size:
             # What subjects or covariates explain adds no noise to the gradient.
-            X, Z, _ = sample.unrelated_rows()
-            unexplained = squares(residuals(X, basis(Z, sample.pairs is None)))
-            left = (
-                np.sqrt(unexplained / len(y) / (1 + (sample.pairs is not None)))
-                / self.scale
-            )
+            left = Adjusted.of(sample).spread / self.scale
+            left /= 1 + (sample.pairs is not None)
         return noise_level(left * math.sqrt(y.var() / len(y)))
 
     def largest_alpha(self) -> float:
@@ -60,27 +56,64 @@ class LogisticLasso(Estimator):
         return largest_ratio((y - y.mean()) @ self.sample.X / len(y), self.weights)
 
     def path(self, alphas: list[float]) -> Iterator[Solution]:
+        solve = partial(self._solutions, alphas)
+        return iter(self._bounded(solve, self.design.scale, min(alphas)))
+
+    def _solutions(self, alphas: list[float], weights: Array) -> list[Solution]:
+        if not self.built_in:
+            X, Z = self.sample.X, self.sample.Z
+            problem = LogisticProblem(
+                np.hstack([X, Z]) if Z.size else X, self.y, weights
+            )
+            return list(self.method.path(problem, alphas))
+        path = follow_path(self.design, self.y, alphas, weights, **self.method.options)
+        return list(map(Solution, path.coef, path.gap, path.converged, path.intercept))
+
+    def _bounded(self, solve: Callable[[Array], T], scale: Array, least: float) -> T:
+        """Solve with the weights for these spreads, at penalties down to ``least``."""
+        p = self.candidates
+        weights = nonzero(scale)
+        weights[:p] *= self.given
+        weights[p:] = 0
+        # The design knows its constant columns, but not those of a part of its rows.
+        weights[(scale == 0) & (self.design.scale > 0)] = np.inf
         try:
-            return iter(list(self.method.path(self.problem, alphas)))
+            return solve(weights)
         except NoOptimumError:
-            if not self.sample.Z.size or min(alphas) == 0:
+            if not self.sample.Z.size or least == 0:
                 raise
         # A covariate's level lies in one group, so its slope has no limit. A trace of
         # penalty holds it where those rows no longer affect the other slopes.
-        trace = 1e-7 / min(alphas) * nonzero(_spread(self.sample.Z))
-        return self.method.path(
-            replace(self.problem, weights=np.append(self.weights, trace)), alphas
-        )
+        weights[p:] += 1e-7 / least * nonzero(scale[p:])
+        return solve(weights)
+
+    def fold_losses(self, fold: Indices) -> Callable[[int, list[float]], Array] | None:
+        if not self.built_in:
+            return None
+        scales, options = self.design.scales_without(fold), self.method.options
+
+        def losses(k: int, alphas: list[float]) -> Array:
+            held = np.flatnonzero(fold == k)
+            solve = partial(
+                held_out_odds, self.design, self.y, alphas, held=held, **options
+            )
+            try:
+                odds = self._bounded(solve, scales[k], min(alphas))
+            except NoOptimumError:
+                return np.full(len(alphas), np.inf)
+            return np.concatenate(
+                [_log_loss(odds[part], self.y[held]) for part in pieces(*odds.shape)]
+            )
+
+        return losses
 
     def strengths(self, solution: Solution) -> Array:
         return np.abs(solution.estimate[: self.candidates]) * self.scale
 
     def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
-        sign = 1 - 2.0 * sample.y
-
         def loss(solution: Solution) -> float:
             odds = self._classifier(solution).log_odds(sample.X, sample.Z)
-            return float(np.logaddexp(0, sign * odds).mean())
+            return float(_log_loss(odds, sample.y))
 
         return loss
 
@@ -99,5 +132,9 @@ class LogisticLasso(Estimator):
         return LinearClassifier(solution.intercept, np.zeros(p), slopes[:p], slopes[p:])
 
 
-def _with_covariates(sample: Sample) -> Array:
-    return np.hstack([sample.X, sample.Z]) if sample.Z.size else sample.X
+def _log_loss(odds: Array, y: Array | Mask) -> Array:
+    """The mean along the last axis; these steps vectorise, as logaddexp does not."""
+    against = (1 - 2.0 * y) * odds
+    losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+    mean: Array = losses.mean(axis=-1)
+    return mean

@@ -6,12 +6,45 @@ from dataclasses import replace
 
 import numpy as np
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Mask
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import NaiveClassifier
-from diffstat.sample import Sample, missing_patterns, nonzero, squares
+from diffstat.sample import Sample, grams_on, is_rounding, nonzero, pieces, squares
 from diffstat.solvers.contract import MeansProblem, Solution
 from diffstat.solvers.registry import Method
+
+
+def _regress(X: Array, design: Array, inverse: Array) -> tuple[Array, Array, Array]:
+    """Coefficients, residual spreads and the second coefficient's error per spread."""
+    present = ~np.isnan(X)
+    origin = np.nan_to_num(X[present.argmax(axis=0), np.arange(X.shape[1])])
+    values = X - origin
+    values[~present] = 0
+    coef, error = inverse @ values, np.full(X.shape[1], np.linalg.norm(inverse[1]))
+    if len(gappy := np.flatnonzero(~present.all(axis=0))):
+        coef[:, gappy], error[gappy] = _on_own_rows(
+            values[:, gappy], present[:, gappy], design
+        )
+    left = squares((values - (coef.T @ design.T).T) * present)
+    left[is_rounding(left, squares(values))] = 0
+    coef[0] += origin
+    return coef, np.sqrt(left / nonzero(present.sum(axis=0))), error
+
+
+def _on_own_rows(values: Array, present: Mask, design: Array) -> tuple[Array, Array]:
+    grams = grams_on(present, design)
+    spectrum = np.linalg.eigvalsh(grams)
+    # The normal equations serve all columns at once, but only if well conditioned.
+    hard = spectrum[:, 0] <= 1e-3 * spectrum[:, -1]
+    grams[hard] = np.eye(design.shape[1])
+    inverses = np.linalg.inv(grams)
+    coef = np.einsum("jkl,lj->kj", inverses, design.T @ values)
+    error = np.sqrt(inverses[:, 1, 1])
+    for j in np.flatnonzero(hard):
+        rows = present[:, j]
+        inverse = np.linalg.pinv(design[rows], 1e-9)
+        coef[:, j], error[j] = inverse @ values[rows, j], np.linalg.norm(inverse[1])
+    return coef, error
 
 
 class MeanShift:
@@ -24,28 +57,22 @@ class MeanShift:
         design = np.column_stack(
             [np.ones(len(X)), sample.y - 0.5, (Z - self.typical) / units]
         )
-        coef = np.zeros((design.shape[1], X.shape[1]))
-        self.scale = np.zeros(X.shape[1])  # the pooled spread within groups
-        self.error = np.zeros(X.shape[1])  # of the difference, in units of that spread
-        for rows, columns in missing_patterns(X):
-            block, inverse = X[rows][:, columns], np.linalg.pinv(design[rows], 1e-9)
-            if len(block):
-                origin, block = block[0], block - block[0]
-                fitted = inverse @ block
-                left = squares(block - design[rows] @ fitted)
-                self.scale[columns] = np.sqrt(left / len(block)) * (
-                    left > 1e-24 * squares(block)
-                )
-                self.error[columns] = np.linalg.norm(inverse[1])
-                fitted[0] += origin
-                coef[:, columns] = fitted
+        coef = np.empty((design.shape[1], X.shape[1]))
+        self.scale = np.empty(X.shape[1])  # the pooled spread within groups
+        self.error = np.empty(X.shape[1])  # of the difference, in units of that spread
+        inverse = np.linalg.pinv(design, 1e-9)
+        for part in pieces(X.shape[1], len(X), least=8):
+            fit = _regress(X[:, part], design, inverse)
+            coef[:, part], self.scale[part], self.error[part] = fit
         self.middle, self.difference = coef[0], coef[1]
         self.adjustment = coef[2:] / units[:, None]
 
-    def standardise(self, sample: Sample) -> Array:
+    def standardise(self, sample: Sample, columns: slice = slice(None)) -> Array:
         """Rows less their fitted midpoint, in units of the spread."""
-        fitted = self.middle + (sample.Z - self.typical) @ self.adjustment
-        rows: Array = (sample.X - fitted) / nonzero(self.scale)
+        rows: Array = sample.X[:, columns] - self.middle[columns]
+        if sample.Z.size:
+            rows -= (self.adjustment[:, columns].T @ (sample.Z - self.typical).T).T
+        rows /= nonzero(self.scale[columns])
         return rows
 
     @property

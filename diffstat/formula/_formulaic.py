@@ -276,30 +276,26 @@ class Part:
 
     def encode(self, table: Table) -> pd.DataFrame:
         """Return the columns of the terms. The first call fixes levels and state."""
-        to_copy = [name for run in self._layout if run for name in run]
-        matrix = table.numbers(to_copy)
-        names = to_copy
-        if self.sources:
+        names = [name for run in self._layout if run for name in run]
+        if not self.sources:
+            matrix = table.numbers(names)
+        else:
             materializer = _Materializer(table, self.sources, self._factor_columns)
             encoded, self._spec = materializer.run(self._spec)
             # Both the first term and the first column are the intercept.
             structures = iter((self._spec.structure or [])[1:])
-            names, is_copied = [], []
+            copied: list[str | None] = []
+            names = []
             for run in self._layout:
                 block = run or [
                     n.replace(_COLUMN, "") for n in next(structures).columns
                 ]
                 names += block
-                is_copied += [run is not None] * len(block)
-            mask = np.array(is_copied, dtype=bool)
-            copied, matrix = matrix, np.empty((len(table), len(names)), order="F")
-            matrix[:, mask] = copied
-            matrix[:, ~mask] = encoded[:, 1:]
+                copied += run or [None] * len(block)
+            matrix = table.numbers(copied)
+            matrix[:, [name is None for name in copied]] = encoded[:, 1:]
         self.names = names
-        # pandas hands out read-only views, which may be views of the user's data.
-        return pd.DataFrame(
-            matrix, table.data.index, names, copy=not matrix.flags.writeable
-        )
+        return pd.DataFrame(matrix, table.data.index, names, copy=False)
 
     def codings(self) -> dict[Coded, tuple[Source, int, Any, Any]]:
         """Return each factor's source and width, and any levels with their codes."""

@@ -81,15 +81,24 @@ class Table:
                     found.add(name)
         return found
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
-        """Return columns as a float matrix, with NaN in the missing cells."""
-        positions = [self.position(name) for name in names]
-        block = self.data.take(positions, axis=1)
-        if all(self._dtypes[i].kind in NUMBER_KINDS for i in positions):
-            return block.to_numpy(np.float64, na_value=np.nan)
-        matrix = np.empty(block.shape, order="F")
-        for j, cells in enumerate(block.to_numpy(object).T):
-            matrix[:, j] = self._require_numbers(names[j], cells)
+    def numbers(self, names: Sequence[str | None]) -> NDArray[np.float64]:
+        """Return columns as a new float matrix, with NaN in the missing cells.
+
+        Where a name is None, the column is left for the caller to fill.
+        """
+        matrix = np.empty((len(self), len(names)), order="F")
+        found = {j: self.position(n) for j, n in enumerate(names) if n is not None}
+        places = list(found)
+        # A few million cells at a time, as pandas makes a copy of its own.
+        step = 2**21 // max(len(self), 1) + 1
+        for part in (places[k : k + step] for k in range(0, len(places), step)):
+            positions = [found[j] for j in part]
+            block = self.data.take(positions, axis=1)
+            if all(self._dtypes[i].kind in NUMBER_KINDS for i in positions):
+                matrix[:, part] = block.to_numpy(np.float64, na_value=np.nan)
+                continue
+            for j, cells in zip(part, block.to_numpy(object).T, strict=True):
+                matrix[:, j] = self._require_numbers(self.names[found[j]], cells)
         return matrix
 
     def kind(self, name: str) -> Kind:

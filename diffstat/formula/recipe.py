@@ -155,9 +155,9 @@ class Recipe:
                 f"names in the results. The data lack {listing(absent)}."
             )
         made = {product.position for product in self.products}
-        copied = [j for j in range(len(self.names)) if j not in made]
-        matrix = np.empty((len(table), len(self.names)), order="F")
-        matrix[:, copied] = table.numbers([self.names[j] for j in copied])
+        matrix = table.numbers(
+            [None if j in made else name for j, name in enumerate(self.names)]
+        )
         factors = [factor.encode(table) for factor in self.factors]
         for product in self.products:
             parts = [factors[k][:, column] for k, column in product.parts]

@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri
 
+from diffstat._ext import logistic as kernel
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Mask
+from diffstat.adjusted import Adjusted
 from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.estimators.logit import group_means
 from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.sample import Sample, nonzero, squares
 
 _TOL, _SHUFFLED_TOL = 1e-3, 0.05
 # A slope's prior SD is 4 per SD. Without it, a separating variable leaves weight on so
@@ -85,14 +87,9 @@ class _Selection:
     def __init__(self, sample: Sample) -> None:
         X, Z, self.second = sample.unrelated_rows()
         (n, p), paired = X.shape, sample.pairs is not None
-        directions = basis(Z, not paired)
-        self.base, self.X = (
-            directions * math.sqrt(n),
-            residuals(X if paired else X - X[0], directions),
-        )
-        self.scale = nonzero(np.sqrt(squares(self.X) / n))
-        self.X /= self.scale
-        self.squared, self.tol = self.X * self.X, _TOL
+        self.X = Adjusted(np.asfortranarray(X), Z, not paired)
+        self.base = self.X.directions * math.sqrt(n)
+        self.scale, self.tol = nonzero(self.X.spread), _TOL
         events = n // 2 if paired else min(sample.sizes)
         self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
         self.prior = 0 if self.complete else _PRIOR
@@ -101,14 +98,19 @@ class _Selection:
         self.batch = min(max(2**22 // (n * p), 1), 25)
 
     def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, _Fit]:
-        A = np.hstack([self.base, self.X[:, chosen]])
+        A = np.hstack([self.base, self.X.read(chosen)])
         prior = np.repeat([0, self.prior], [self.base.shape[1], len(chosen)])
         return A, firth(A, y, start, prior, self.tol)
 
     def _additions(self, A: Array, fit: _Fit) -> tuple[Array, Array, Array]:
         """Each variable's one-step slope, variance and projection, if added alone."""
-        products = np.vstack([fit.residual, fit.root @ (A.T * fit.weights)]) @ self.X
-        information = fit.weights @ self.squared - squares(products[1:])
+        X, vectors = self.X, np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
+        sums = kernel.addition_sums(
+            X.X, X.origin, np.ascontiguousarray(X.directions.T), X.loadings, X.factor,
+            np.ascontiguousarray(vectors), fit.weights,
+        )  # fmt: skip
+        products = sums[:-1]
+        information = sums[-1] - squares(products[1:])
         variance = 1 / np.maximum(information, _RIDGE * len(A))
         return (
             products[0] * variance * (information > _RIDGE * len(A) * 3),
@@ -119,7 +121,7 @@ class _Selection:
     def test(self, labels: Mask) -> _Tests:
         y, (n, p), q = (
             labels[self.second].astype(float),
-            self.X.shape,
+            self.X.X.shape,
             self.base.shape[1],
         )
         chosen: list[int] = []

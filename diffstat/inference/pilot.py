@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from diffstat._typing import Array, Indices
+from diffstat.adjusted import Adjusted
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
@@ -14,7 +15,7 @@ from diffstat.estimators.means import MeanShift
 from diffstat.estimators.network import Networks, Target, upper
 from diffstat.inference.means import Regressions
 from diffstat.inference.record import Inference
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.sample import Sample, nonzero, pieces
 
 _PROBES = 100  # variables that stand for all, where all would be slow
 
@@ -53,10 +54,11 @@ def plan_means(sample: Sample, inference: Inference | None, fdr: float) -> Means
         error = inference.bse * (1 if inference.spread is None else inference.spread)
     variance = np.ones((2, len(error)))
     if sample.pairs is None:
-        rows = MeanShift(sample).standardise(sample)
-        variance = np.array(
-            [np.nanvar(rows[m], axis=0, ddof=1) for m in (~sample.y, sample.y)]
-        )
+        shift = MeanShift(sample)
+        for part in pieces(len(error), len(sample.y)):
+            rows = shift.standardise(sample, part)
+            for g, member in enumerate((~sample.y, sample.y)):
+                variance[g, part] = np.nanvar(rows[member], axis=0, ddof=1)
     variance += 1e-12
     spread = np.sqrt(variance / (1 / np.array(sample.sizes) @ variance)) * error
     return MeansPlan(spread=spread, **_shared(sample, inference, fdr))
@@ -66,18 +68,20 @@ def plan_logit(
     sample: Sample, estimate: Estimate, inference: Inference | None, fdr: float
 ) -> LogitPlan:
     """Find how much of a typical variable its correlates leave to be tested."""
-    X, Z, _ = sample.unrelated_rows()
-    directions = basis(Z, sample.pairs is None)
-    (n, p), probes = X.shape, _probes(X.shape[1])
-    X = residuals(X - (sample.pairs is None) * X[0], directions)
-    scale = nonzero(np.sqrt(squares(X) / n))
-    X /= scale
-    overlap = (X[:, probes].T @ X / n) ** 2
+    X = Adjusted.of(sample)
+    (n, p), probes = X.X.shape, _probes(len(X.spread))
+    if n > 2 * p:
+        correlation = sum(rows.T @ rows for _, rows in X.stretches(np.arange(p))) / n
+        overlap = correlation[probes] ** 2
+    else:
+        overlap, probed = np.empty((len(probes), p)), X.read(probes).T / n
+        for part in pieces(p, n, least=64):
+            overlap[:, part] = (probed @ X.read(part)) ** 2
     overlap[np.arange(len(probes)), probes] = 0
     closest = overlap.max(axis=1)
     given_rival = given_all = 1 - closest * (closest > 2.5 * np.log(p) / n)
     if n > 2 * p:
-        inverse = np.linalg.inv(X.T @ X / n + 1e-8 * np.eye(p))
+        inverse = np.linalg.inv(correlation + 1e-8 * np.eye(p))
         given_all = np.minimum(n / (n - p) / inverse.diagonal()[probes], given_rival)
     probed = np.sqrt(np.maximum([given_rival, given_all], 1e-8))
     left = np.repeat(np.median(probed, axis=1, keepdims=True), p, axis=1)
@@ -86,7 +90,9 @@ def plan_logit(
     slopes = estimate.params * (
         True if inference is None else inference.calibration.qvalues <= fdr
     )
-    signal = float(np.std(X @ (slopes * scale)))
+    scale, used = nonzero(X.spread), np.flatnonzero(slopes)
+    odds = [rows @ (slopes * scale)[used] for _, rows in X.stretches(used)]
+    signal = float(np.std(np.concatenate(odds)))
     return LogitPlan(
         spread=left * scale, signal=signal, **_shared(sample, inference, fdr)
     )

@@ -7,7 +7,8 @@ import pandas as pd
 
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
-from diffstat.sample import Sample, basis, missing_patterns, residuals, squares
+from diffstat.adjusted import Adjusted
+from diffstat.sample import Sample, basis, grams_on, nonzero, pieces
 
 
 def refuse_matrix(X: Array) -> None:
@@ -27,28 +28,38 @@ def refuse_matrix(X: Array) -> None:
 
 def is_constant(X: Array, rows: Mask | None = None) -> Mask:
     """Which columns have one value, up to rounding, among their available ones."""
-    where = True if rows is None else rows[:, None]
-    low = np.fmin.reduce(X, axis=0, where=where, initial=np.inf)
-    high = np.fmax.reduce(X, axis=0, where=where, initial=-np.inf)
+    low, high = np.empty((2, X.shape[1]))
+    for part in pieces(X.shape[1], len(X)):
+        block = X[:, part] if rows is None else X.T[part].compress(rows, axis=1).T
+        low[part] = np.fmin.reduce(block, axis=0, initial=np.inf)
+        high[part] = np.fmax.reduce(block, axis=0, initial=-np.inf)
     flat: Mask = high - low <= 1e-15 * np.maximum(np.abs(low), np.abs(high))
     return flat
 
 
 def is_explained(X: Array, Z: Array, intercept: bool = True) -> Mask:
     """Which complete columns are linear functions of the covariates."""
-    explained = np.zeros(X.shape[1], bool)
-    if Z.size:
-        directions, step = basis(Z, intercept), 2**22 // len(X) + 1
-        for k in range(0, X.shape[1], step):
-            block = X[:, k : k + step] - intercept * X[0, k : k + step]
-            explained[k : k + step] = squares(residuals(block, directions)) == 0
+    if not Z.size:
+        return np.zeros(X.shape[1], bool)
+    explained: Mask = Adjusted(X, Z, intercept).spread == 0
     return explained
 
 
 def _determine_group(Z: Array, y: Mask, unpaired: bool) -> bool:
-    labels = y.astype(float)[:, None]
-    left = squares(residuals(labels, basis(Z, unpaired)))[0]
-    return bool(left < 1e-3 * len(y) * (labels.var() if unpaired else 1))
+    return bool(
+        _determine_on(np.ones((len(y), 1), bool), basis(Z, unpaired), y, unpaired)[0]
+    )
+
+
+def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> Mask:
+    """For each column's rows, whether the directions leave next to none of the labels."""
+    grams = grams_on(present, np.column_stack([y, directions]))
+    rows, ones, overlap = present.sum(axis=0), grams[:, 0, 0], grams[:, 0, 1:]
+    inverses = np.linalg.pinv(grams[:, 1:, 1:], 1e-12, hermitian=True)
+    left = ones - np.einsum("jk,jkl,jl->j", overlap, inverses, overlap)
+    whole = ones * (rows - ones) / nonzero(rows) if unpaired else rows
+    determined: Mask = np.maximum(left, 0) < 1e-3 * whole
+    return determined
 
 
 def is_confounded(sample: Sample) -> Mask:
@@ -57,10 +68,11 @@ def is_confounded(sample: Sample) -> Mask:
     if sample.Z.size:
         X, Z, labelled = sample.unrelated_rows()
         y, unpaired = sample.y[labelled], sample.pairs is None
-        for rows, columns in missing_patterns(X):
-            confounded[columns] = len(y[rows]) > 0 and _determine_group(
-                Z[rows], y[rows], unpaired
-            )
+        directions = basis(Z, unpaired)
+        for part in pieces(X.shape[1], len(X)):
+            present = ~np.isnan(X[:, part])
+            if not present.all():  # on all the rows, refuse_confounded has decided
+                confounded[part] = _determine_on(present, directions, y, unpaired)
     return confounded
 
 

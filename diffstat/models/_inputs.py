@@ -1,15 +1,16 @@
 """Bring a model's arguments into one form: aligned, labelled and numeric."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing
+from diffstat.sample import pieces
 
 if TYPE_CHECKING:
     from diffstat.formula.design import Encoder
@@ -78,12 +79,65 @@ def as_numbers(frame: pd.DataFrame) -> Array:
     X: Array = (
         frame.to_numpy(float) if plain else frame.to_numpy(float, na_value=np.nan)
     )
-    if np.isinf(X).any():
+    if any(np.isinf(block).any() for block in _blocks(X)):
         i, j = np.argwhere(np.isinf(X))[0]
         raise ValueError(
             f"column {frame.columns[j]!r} is infinite in row {frame.index[i]}"
         )
     return X
+
+
+def _blocks(X: Array) -> Iterator[Array]:
+    """The cells in pieces, in the order in which they lie."""
+    X = X.T if X.flags.f_contiguous else X
+    return (X[part] for part in pieces(*X.shape))
+
+
+class Private(NamedTuple):
+    """A table that nothing else refers to, so that a model need not copy it."""
+
+    table: pd.DataFrame
+
+
+def is_copy(X: Array, frame: pd.DataFrame) -> bool:
+    """Whether `as_numbers` made ``X`` anew, as it must for a table held in parts."""
+    return (
+        X.shape[1] > 1
+        and X.flags.writeable
+        and not np.may_share_memory(X, frame.iloc[:, 0].to_numpy())
+    )
+
+
+def own_part(X: Array, rows: Mask, columns: Mask, private: bool) -> Array:
+    """These rows and columns, column by column, out of the user's reach.
+
+    A private ``X`` is overwritten to hold them, as there may be no room for another.
+    """
+    reused = private and X.flags.f_contiguous
+    if reused and rows.all() and columns.all():
+        return X
+    kept, chosen = np.flatnonzero(rows), np.flatnonzero(columns)
+    n, p = len(kept), len(chosen)
+    if reused:
+        X.setflags(write=True)
+    part = (X.T.reshape(-1)[: n * p] if reused else np.empty(n * p)).reshape(p, n).T
+    if X.flags.f_contiguous:
+        for run in pieces(p, n):
+            block = X[:, _as_slice(chosen[run])]
+            part[:, run] = block if rows.all() else block.T.take(kept, axis=1).T
+        return part
+    # Tiles keep the change of order within the cache.
+    for down in pieces(n, p, least=256):
+        block = X[_as_slice(kept[down])]
+        for run in pieces(p, len(block)):
+            part[down, run] = block[:, _as_slice(chosen[run])]
+    return part
+
+
+def _as_slice(places: Indices) -> Indices | slice:
+    """Ascending places as a slice if they are a run, which spares a copy."""
+    run = places[-1] - places[0] == len(places) - 1
+    return slice(places[0], places[-1] + 1) if run else places
 
 
 def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:

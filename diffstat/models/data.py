@@ -53,6 +53,8 @@ class GroupData(Named):
     ) -> None:
         if missing not in ("raise", "drop"):
             raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
+        private = isinstance(exog, _inputs.Private)
+        exog = exog.table if private else exog
         table = _inputs.as_frame(exog, "exog", "x")
         rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
         X = _inputs.as_numbers(table)
@@ -92,8 +94,12 @@ class GroupData(Named):
         )
         _rows.require_enough(before, after, levels, self._least_rows, X.shape[1], gaps)
 
-        sample = Sample(X, group == 1, Z, subjects)
-        sample = sample if keep.all() else sample.take(keep)
+        # Results read the rows long after the fit, when the user's may have changed.
+        private = private or _inputs.is_copy(X, table)
+        X = _inputs.own_part(X, keep, np.ones(X.shape[1], bool), private)
+        sample = Sample(
+            X, group[keep] == 1, Z[keep], None if subjects is None else subjects[keep]
+        )
         if Z.size:
             _columns.refuse_confounded(sample, coded.columns, name)
             self._require_freedom(sample, levels)
@@ -106,11 +112,8 @@ class GroupData(Named):
                 f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
             )
 
-        self.sample = (
-            sample
-            if usable.all()
-            else dataclasses.replace(sample, X=sample.X[:, usable])
-        )
+        X = _inputs.own_part(X, np.ones(len(X), bool), usable, private=True)
+        self.sample = dataclasses.replace(sample, X=X)
         self.row_labels = rows[keep]
         self.formula: str | None = None
         self.coder = _inputs.RowCoder(
@@ -220,9 +223,10 @@ class GroupData(Named):
                     f"there is no column {name!r} to drop."
                     + suggestion(name, data.columns)
                 )
+        exog = design.exog.drop(columns=drop, errors="ignore") if drop else design.exog
         model = cls(
             design.endog,
-            design.exog.drop(columns=drop, errors="ignore") if drop else design.exog,
+            _inputs.Private(exog),
             covariates=design.covariates, pairs=pairs, missing=missing, **options,
         )  # fmt: skip
         model.formula = formula

@@ -14,8 +14,6 @@ def separates(X: Any, sign: Array, doubtful: Mask) -> bool:
     ``doubtful`` marks rows whose margins such a direction is known to leave alone.
     That usually rules out all directions, or leaves a small linear program.
     """
-    if doubtful.all():
-        return False
     design = _standardised(X)
     fixed = design[doubtful]
     gram = fixed.T @ fixed

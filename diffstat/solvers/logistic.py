@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from diffstat._ext import logistic as kernel
 from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers import _checks
-from diffstat.solvers._logistic_follower import Follower
+from diffstat.solvers._logistic_designs import DenseDesign, SparseDesign
+from diffstat.solvers._logistic_follower import Design, Follower
+
+_TOL, _MAXITER = 1e-6, 200
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ def logistic_lasso_path(
     alphas: ArrayLike,
     *,
     weights: ArrayLike | None = None,
-    tol: float = 1e-6,
-    maxiter: int = 200,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
 ) -> LogisticPath:
     """Minimise ``mean log-loss + alpha * sum(weights * |coef|)`` at each penalty.
 
@@ -88,52 +90,56 @@ def logistic_lasso_path(
     X, y = _checked_data(X, y)
     p = X.shape[1]
     weights = np.ones(p) if weights is None else _checks.as_weights(weights, (p,))
+    design = SparseDesign(X) if sparse.issparse(X) else DenseDesign(X)
+    return follow_path(design, y, penalties, weights, tol, maxiter)
 
-    count = len(penalties)
-    coef, intercept = np.zeros((count, p)), np.empty(count)
+
+def follow_path(
+    X: Design,
+    y: Array,
+    alphas: list[float],
+    weights: Array,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> LogisticPath:
+    """`logistic_lasso_path`, for arguments that are checked and prepared."""
+    count = len(alphas)
+    coef, intercept = np.zeros((count, len(weights))), np.empty(count)
     gap, n_iter = np.empty(count), np.empty(count, np.intp)
-    follower = Follower(_Matrix(X), y, weights, tol, maxiter)
-    for k in sorted(range(count), key=penalties.__getitem__, reverse=True):
-        intercept[k], gap[k], n_iter[k] = follower.solve(penalties[k], coef[k])
+    follower = Follower(X, y, weights, tol, maxiter)
+    for k in sorted(range(count), key=alphas.__getitem__, reverse=True):
+        intercept[k], gap[k], n_iter[k] = follower.solve(alphas[k], coef[k])
+    converged = _converged(alphas, gap, follower.target)
+    return LogisticPath(np.array(alphas), coef, intercept, gap, converged, n_iter)
 
-    target = follower.target
+
+def held_out_odds(
+    X: DenseDesign,
+    y: Array,
+    alphas: list[float],
+    weights: Array,
+    held: Indices,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> Array:
+    """The held rows' log-odds at descending penalties, from fits to the other rows."""
+    odds, gap = np.empty((len(alphas), len(held))), np.empty(len(alphas))
+    follower = Follower(X, y, weights, tol, maxiter, held)
+    predictor = follower.solver.linear_predictor
+    for k, alpha in enumerate(alphas):
+        gap[k] = follower.solve(alpha, np.zeros(len(weights)))[1]
+        odds[k] = predictor[held]
+    _converged(alphas, gap, follower.target)
+    return odds
+
+
+def _converged(alphas: list[float], gap: Array, target: float) -> Mask:
+    """Which gaps are small enough, with a warning about the worst of any others."""
     converged = gap <= target
     if not converged.all():
         k = int(gap.argmax())
-        _checks.warn_unconverged("Logistic regression", penalties[k], gap[k], target)
-    return LogisticPath(np.array(penalties), coef, intercept, gap, converged, n_iter)
-
-
-@dataclass(frozen=True)
-class _Matrix:
-    """A design that is stored, dense or sparse."""
-
-    X: Any
-
-    def take(self, chosen: Mask) -> Any:
-        return self.X[:, chosen]
-
-    def correlate(self, v: Array) -> Any:
-        return self.X.T @ v
-
-    def columns(self) -> kernel.Columns:
-        return _checked_columns(self.X)
-
-
-def _checked_columns(X: Any) -> kernel.Columns:
-    is_sparse = sparse.issparse(X)
-    with np.errstate(over="ignore"):
-        columns = kernel.SparseColumns(X) if is_sparse else kernel.DenseColumns(X)
-    if not np.isfinite(columns.scale).all():
-        _checks.refuse_non_finite(X, "X")
-        raise ValueError(f"column {columns.scale.argmax()} of X is too large to square")
-    flat = np.flatnonzero(columns.scale < 1e-150)
-    if len(flat):
-        values = X[:, flat]
-        varying = flat[(values.max(axis=0) - values.min(axis=0)).nonzero()[-1]]
-        if len(varying):
-            raise ValueError(f"column {varying[0]} of X is too small to square")
-    return columns
+        _checks.warn_unconverged("Logistic regression", alphas[k], gap[k], target)
+    return converged
 
 
 def _checked_data(X: Any, y: ArrayLike) -> tuple[Any, Array]:

@@ -5,11 +5,12 @@ import math
 import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
 from diffstat.sample import Sample
@@ -55,8 +56,7 @@ def choose_penalty(
         return Tuning(rule, float(alphas[scores.argmin()]), alphas, scores[0])
 
     alphas, scores = _search(
-        estimator,
-        _cross_validation(estimator.sample, prepare, n_folds, entropy, n_jobs),
+        estimator, _cross_validation(estimator, prepare, n_folds, entropy, n_jobs)
     )
     mean, best = scores.mean(axis=0), scores.mean(axis=0).argmin()
     # Only differences between penalties matter, not what all share in a fold.
@@ -122,14 +122,26 @@ def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
     )
 
 
-def _cross_validation(
+def _refitted_losses(
     sample: Sample,
+    prepare: Callable[[Sample], Estimator],
+    fold: Indices,
+    k: int,
+    alphas: list[float],
+) -> Array:
+    estimator = prepare(sample.take(fold != k))
+    return _along(estimator, alphas, estimator.held_out_loss(sample.take(fold == k)))
+
+
+def _cross_validation(
+    estimator: Estimator,
     prepare: Callable[[Sample], Estimator],
     n_folds: int,
     entropy: int,
     n_jobs: int | None,
 ) -> Callable[[list[float]], Array]:
     """Held-out losses by fold. Preprocessing sees only the training rows."""
+    sample = estimator.sample
     if not (isinstance(n_folds, numbers.Integral) and n_folds >= 2):
         raise ValueError(f"n_folds must be an integer of at least 2, not {n_folds!r}")
     if min(sample.sizes) < 4:
@@ -138,16 +150,16 @@ def _cross_validation(
         )
     count = min(n_folds, *sample.sizes)
     fold = folds(sample, count, np.random.default_rng(entropy))
+    losses = estimator.fold_losses(fold) or partial(
+        _refitted_losses, sample, prepare, fold
+    )
 
     def score(alphas: list[float]) -> Array:
         # Fewer rows are noisier, and need a larger penalty to the same effect.
         scaled = [alpha * math.sqrt(count / (count - 1)) for alpha in alphas]
 
         def held_out(k: int, _: np.random.Generator) -> Array:
-            estimator = prepare(sample.take(fold != k))
-            return _along(
-                estimator, scaled, estimator.held_out_loss(sample.take(fold == k))
-            )
+            return losses(k, scaled)
 
         return np.array(
             list(run_tasks(held_out, count, entropy, n_jobs, "Cross-validating"))
