@@ -1,4 +1,4 @@
-"""The logistic path beside glmnet and adelie, and its cross-validation beside cv.glmnet.
+"""The logistic path and its cross-validation beside glmnet and adelie, on one thread.
 
     python benchmarks/logistic.py [path] [cv] [--data FOLDER] [--only WORD]
 
@@ -67,7 +67,7 @@ def cross_validate(X, y):
 
 
 def cv(options):
-    """cv.glmnet gets just the penalties that diffstat tried, and draws its own folds."""
+    """cv.glmnet gets the penalties that diffstat tried, and draws its own folds."""
     print(
         f"{'ten-fold cross-validation':34} penalties   seconds  chosen"
         "   cv.glmnet: seconds, chosen; ratio"

@@ -8,6 +8,7 @@ with the caller's own data.
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -118,7 +119,8 @@ def main():
     print(f"{'':60}   fit s summary s   CPU s  peak MB  x data", flush=True)
     for name in names:
         command = [sys.executable, __file__, f"--here={name}", f"--jobs={options.jobs}"]
-        if code := subprocess.run(command).returncode:
+        quiet = os.environ | {"TQDM_DISABLE": "1"}
+        if code := subprocess.run(command, env=quiet).returncode:
             print(f"{name:60} failed with status {code}", flush=True)
 
 

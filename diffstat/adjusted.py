@@ -38,7 +38,7 @@ class Adjusted:
 
     def _explained(self, rows: slice, columns: slice | Indices | list[int]) -> Array:
         # Transposed, so as to lie column by column, as a sample's variables do.
-        return np.dot(self.loadings[:, columns].T, self.directions[rows].T).T  # type: ignore[no-any-return]
+        return np.dot(self.loadings[:, columns].T, self.directions[rows].T).T
 
     def read(
         self, columns: slice | Indices | list[int], rows: slice = slice(None)

@@ -14,9 +14,21 @@ include "logistic_dense.pxi"
 include "logistic_tall.pxi"
 include "logistic_products.pxi"
 include "logistic_sparse.pxi"
+include "logistic_descent.pxi"
 include "logistic_screen.pxi"
 include "logistic_hessian.pxi"
 include "logistic_additions.pxi"
+
+
+cdef inline void push(
+    Py_ssize_t n, double momentum, double* x, double* last
+) noexcept nogil:
+    """Move x on by momentum times its last move."""
+    cdef Py_ssize_t i
+    cdef double value
+    for i in range(n):
+        value = x[i]
+        x[i], last[i] = value + momentum * (value - last[i]), value
 
 
 cdef class Solver:
@@ -51,14 +63,14 @@ cdef class Solver:
     cdef double mass  # of self.weights
     cdef double wasted  # extra steps since the Hessian was built
     cdef int passes  # that coordinate descent last needed
-    cdef bint sparse
+    cdef Descent descent  # None for dense columns
 
     def __init__(self, Columns X, y, weight):
         cdef double[:, ::1] by_row = np.zeros((8, X.n))
         cdef double[:, ::1] by_slot = np.zeros((6, X.p + 1))
         self.X, self.weight, self.scale = X, weight, X.scale
         self.screen, self.hessian = Screen(X, weight), Hessian(X)
-        self.sparse = isinstance(X, SparseColumns)
+        self.descent = Descent(X) if isinstance(X, SparseColumns) else None
         self.memory = by_row, by_slot
         self.sign, self.residual = &by_row[0, 0], &by_row[1, 0]
         self.predictor, self.old_predictor = &by_row[2, 0], &by_row[3, 0]
@@ -101,12 +113,13 @@ cdef class Solver:
     cdef void dismiss_idle(self, double alpha) noexcept nogil:
         """Drop the slots at zero that are clear of their bounds."""
         cdef int slot, j
+        cdef double clear = 0.95 * self.X.reach * alpha
         for slot in range(self.X.size - 1, 0, -1):
             j = self.X.column[slot]
             if (
                 self.beta[slot] == 0
                 and self.old_beta[slot] == 0
-                and fabs(self.gradient[slot]) < 0.95 * alpha * self.weight[j]
+                and fabs(self.gradient[slot]) < clear * self.weight[j]
             ):
                 self.screen.limit[j] = self.weight[j]
                 self.X.remove(slot)
@@ -156,15 +169,24 @@ cdef class Solver:
         for slot in range(1, self.X.size):
             self.penalty[slot] = alpha * self.weight[self.X.column[slot]]
 
-    cdef void set_step(self) noexcept nogil:
-        cdef Py_ssize_t slot
+    cdef int set_step(self, double growth) except -1 nogil:
+        """Set step, move and theta from target, for weights that have grown so much."""
+        cdef Py_ssize_t i, slot, n = self.X.n
         for slot in range(self.X.size):
             self.step[slot] = self.target[slot] - self.beta[slot]
-        memset(self.move, 0, self.X.n * sizeof(double))
+        memset(self.move, 0, n * sizeof(double))
+        self.X.add_times(self.step, self.move)
+        cdef double* theta = self.theta
+        cdef const double* residual = self.residual
+        cdef const double* weights = self.weights
+        cdef const double* move = self.move
+        for i in range(n):
+            theta[i] = residual[i] + growth * weights[i] * move[i]
+        return 0
 
     cdef int step_by_factor(self, double alpha, double tol, bint fresh) except -1 nogil:
         """Set target, move, theta and gradient = X'theta / n, using the Hessian."""
-        cdef Py_ssize_t i, n = self.X.n
+        cdef Py_ssize_t i
         cdef double size = self.X.size, growth = 1, least = 1
         self.X.correlate(self.residual, self.gradient)
         # Rebuild once stale weights have cost about as much as rebuilding would.
@@ -188,15 +210,7 @@ cdef class Solver:
         for i in range(self.X.size):
             self.gradient[i] *= growth
         self.set_penalty(alpha)
-        self.set_step()
-        self.X.add_times(self.step, self.move)
-        cdef double* theta = self.theta
-        cdef const double* residual = self.residual
-        cdef const double* weights = self.weights
-        cdef const double* move = self.move
-        for i in range(n):
-            theta[i] = residual[i] + growth * weights[i] * move[i]
-        return 0
+        return self.set_step(growth)
 
     cdef int step_by_descent(self, double alpha, double tol) except -1 nogil:
         """The same as step_by_factor, without a Hessian."""
@@ -208,18 +222,16 @@ cdef class Solver:
         for slot in range(self.X.size):
             self.target[slot] = self.beta[slot]
             paid += self.penalty[slot] * fabs(self.beta[slot])
-        memcpy(self.theta, self.residual, self.X.n * sizeof(double))
-        self.passes = (<SparseColumns>self.X).descend(
-            self.weights, self.penalty, 0.5 * tol / max(paid, 1e-3),
-            self.target, self.theta,
+        self.passes = self.descent.solve(
+            self.residual, self.weights, self.penalty, 0.5 * tol / max(paid, 1e-3),
+            self.target,
         )
-        self.set_step()
-        self.X.add_times(self.step, self.move)
+        self.set_step(1)
         return self.X.correlate(self.theta, self.gradient)
 
     cdef bint descent_is_cheaper(self) noexcept nogil:
         cdef double size = self.X.size
-        if not self.sparse:
+        if self.descent is None:
             return False
         cdef double entries = (<SparseColumns>self.X).entries()
         return (self.passes + 2) * entries < size * (entries / 8 + size * size / 100)
@@ -310,7 +322,8 @@ cdef class Solver:
         cdef double slope, length, last = INFINITY
         cdef bint fresh = False
         self.evaluate(0)
-        self.admit_violators(self.residual, 0.995 * alpha)
+        if self.admit_violators(self.residual, 0.995 * alpha) and self.X.reach < 1:
+            self.admit_violators(self.residual, self.X.reach * alpha)
         for steps in range(1, maxiter + 1):
             if self.descent_is_cheaper():
                 self.step_by_descent(alpha, tol)

@@ -28,11 +28,12 @@ cdef class Columns:
     cdef double scan_error  # relative to the root mean square of the scanned vector
     cdef double read_cost  # a full scan is due once p / read_cost columns were read
     cdef int most_joining  # at one time
+    cdef double reach  # once any join, so do all within this share of their bounds
     cdef double work
 
     def __init__(self, n, p):
         self.n, self.p, self.size = n, p, 1
-        self.read_cost, self.most_joining = 3, p
+        self.read_cost, self.most_joining, self.reach = 3, p, 1
         self.column = np.zeros(p + 1, np.intc)
         self.centre = np.zeros(p + 1)
 

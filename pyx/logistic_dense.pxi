@@ -10,7 +10,8 @@ def standardise(
 ):
     """Write each column's mean, its spread and, unless None, its rough copy."""
     cdef Py_ssize_t i, j, k, width, n = X.shape[0], p = X.shape[1]
-    cdef bint by_rows = abs(X.strides[0]) > abs(X.strides[1]), copied = rough is not None
+    cdef bint by_rows = abs(X.strides[0]) > abs(X.strides[1])
+    cdef bint copied = rough is not None
     cdef double[:, ::1] buffer = np.empty((min(16, p) if by_rows else 1, n + 8))
     cdef const double* source
     cdef double* centred
@@ -43,7 +44,8 @@ def standardise(
 
 
 def sums_by_fold(
-    const double[:, :] X, const double[::1] centre, const Py_ssize_t[::1] fold, int count
+    const double[:, :] X, const double[::1] centre, const Py_ssize_t[::1] fold,
+    int count,
 ):
     """Sums of the centred values and of their squares: columns by folds by two."""
     cdef double[:, :, ::1] sums = np.zeros((X.shape[1], count, 2))
@@ -70,6 +72,7 @@ cdef class DenseColumns(CopiedColumns):
         super().__init__(len(X), len(scale))
         self.X, self.Z, self.rough = X, Z, rough
         self.scale[:] = scale
+        self.most_joining = max(24, self.n // 8)
         self.rough_vector = np.empty(self.n, np.float32)
 
     cdef void read(self, int j, double* out) noexcept nogil:

@@ -65,10 +65,12 @@ cdef class TallColumns(Columns):
         self.X, self.Z, self.means = X, Z, means
         self.scale = self.spread = scale
         self.memory = np.empty((2, (self.p + 5) * sizeof(Column)), np.uint8)
-        self.slots, self.listed = <Column*>&self.memory[0, 0], <Column*>&self.memory[1, 0]
+        self.slots = <Column*>&self.memory[0, 0]
+        self.listed = <Column*>&self.memory[1, 0]
         self.padded_vector = np.zeros(self.p + 5)
         self.weighted = np.empty((self.p + 1) * GRAM_ROWS)
         self.scan_error, self.read_cost = 2e-7, 1.5
+        self.reach = 0.7  # any joining costs a pass over all the slots
 
     cdef Column describe(self, int j) noexcept nogil:
         cdef Py_ssize_t p = self.X.shape[1]

@@ -155,7 +155,9 @@ cdef class Regressor:
                          &self.squared[0, 0], &self.quadratic_sums[0, 0])
                 for b in range(self.sets):
                     for k in range(width):
-                        self.record_welch(b, start + k, k, rows[k], ones[k, b], whole[k])
+                        self.record_welch(
+                            b, start + k, k, rows[k], ones[k, b], whole[k]
+                        )
                 spend(&self.work, 2.0 * self.n * width * self.sets)
 
     cdef inline void record_welch(
@@ -180,7 +182,9 @@ cdef class Regressor:
             )
         self.record(b, j, second * reach, &groups[0], 0)
 
-    def with_covariates(self, const Py_ssize_t[::1] order, const Py_ssize_t[::1] starts):
+    def with_covariates(
+        self, const Py_ssize_t[::1] order, const Py_ssize_t[::1] starts
+    ):
         """``order[starts[k]:starts[k + 1]]`` are variables that have the same rows."""
         cdef Py_ssize_t b, k, start
         self.basis = np.empty_like(self.directions)
@@ -256,7 +260,9 @@ cdef class Regressor:
                 crossed[k * n + i] = weight[k * n + i] * label[i]
             self.label_sums[b, k, 0] = dot(n, crossed + k * n, label)
 
-    cdef int fit_tile(self, const Py_ssize_t* columns, Py_ssize_t width) except -1 nogil:
+    cdef int fit_tile(
+        self, const Py_ssize_t* columns, Py_ssize_t width
+    ) except -1 nogil:
         cdef Py_ssize_t b, g, k, first
         cdef double whole, lost = (self.used - self.groups + 1) / self.rows
         cdef double* values
@@ -271,8 +277,8 @@ cdef class Regressor:
             self.square(k)
         multiply(self.n, <int>self.linear.shape[0], &self.linear[0, 0], <int>width,
                  &self.values[0, 0], &self.linear_sums[0, 0])
-        multiply(self.n, <int>self.quadratic.shape[0], &self.quadratic[0, 0], <int>width,
-                 &self.squared[0, 0], &self.quadratic_sums[0, 0])
+        multiply(self.n, <int>self.quadratic.shape[0], &self.quadratic[0, 0],
+                 <int>width, &self.squared[0, 0], &self.quadratic_sums[0, 0])
         for b in range(self.sets):
             first = (1 + self.groups) * b
             for k in range(width):

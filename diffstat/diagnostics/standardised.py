@@ -34,7 +34,7 @@ class _Design:
 
     def __matmul__(self, theta: Array) -> Array:
         slopes = theta[self.free :] * self.factor
-        return self.fixed @ theta[: self.free] + self.X @ slopes - self.mean @ slopes  # type: ignore[no-any-return]
+        return self.fixed @ theta[: self.free] + self.X @ slopes - self.mean @ slopes
 
     def __rmatmul__(self, v: Array) -> Array:
         centred = v @ self.X - v.sum(axis=-1, keepdims=True) * self.mean
@@ -61,7 +61,9 @@ class _Design:
 
     def peak(self) -> float:
         """The largest size of an entry."""
-        reach = np.maximum(self.X.max(axis=0) - self.mean, self.mean - self.X.min(axis=0))
+        reach = np.maximum(
+            self.X.max(axis=0) - self.mean, self.mean - self.X.min(axis=0)
+        )
         return float(max((reach * self.factor).max(), np.abs(self.fixed).max()))
 
 
@@ -79,7 +81,7 @@ class _Hessian(GramHessian):
 
 
 class StandardisedLogisticLoss(LogisticLoss):
-    """`LogisticLoss` on the intercept, the covariates and the standardised variables."""
+    """`LogisticLoss` on the intercept, the covariates and standardised variables."""
 
     X: Any
 

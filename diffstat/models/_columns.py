@@ -52,7 +52,7 @@ def _determine_group(Z: Array, y: Mask, unpaired: bool) -> bool:
 
 
 def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> Mask:
-    """For each column's rows, whether the directions leave next to none of the labels."""
+    """On each column's rows, whether the directions all but explain the labels."""
     grams = grams_on(present, np.column_stack([y, directions]))
     rows, ones, overlap = present.sum(axis=0), grams[:, 0, 0], grams[:, 0, 1:]
     inverses = np.linalg.pinv(grams[:, 1:, 1:], 1e-12, hermitian=True)

@@ -70,12 +70,13 @@ def aligned(
 
 def as_numbers(frame: pd.DataFrame) -> Array:
     """The table as floats, with NaN for missing values; never infinite."""
-    if any(dtype.kind not in "biuf" for dtype in set(frame.dtypes)):
+    dtypes = set(frame.dtypes.to_numpy())
+    if any(dtype.kind not in "biuf" for dtype in dtypes):
         for name, dtype in frame.dtypes.items():
             if dtype.kind not in "biuf":
                 _refuse_text(frame[name], name)
         frame = frame.astype(object).where(frame.notna(), np.nan)
-    plain = all(isinstance(dtype, np.dtype) for dtype in set(frame.dtypes))
+    plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
     X: Array = (
         frame.to_numpy(float) if plain else frame.to_numpy(float, na_value=np.nan)
     )

@@ -8,6 +8,8 @@ import pandas as pd
 from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing
 
+Gaps = list[tuple[Any, int]]  # columns and the values that they lack, the most first
+
 
 def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any, Any]:
     """The two labels, the reference first."""
@@ -59,9 +61,10 @@ def complete_rows(
     tables: list[tuple[Array, "pd.Index[Any]"]],
     rows: "pd.Index[Any]",
     missing: str,
-) -> tuple[Mask, "pd.Series[int]"]:
+) -> tuple[Mask, Gaps]:
     """The rows with no NaN in these tables, and how many each column lacks."""
-    complete, gaps = np.ones(len(rows), bool), [pd.Series(dtype=int)]
+    complete = np.ones(len(rows), bool)
+    gaps: Gaps = []
     for values, columns in tables:
         absent = np.isnan(values)
         if not absent.any():
@@ -73,9 +76,9 @@ def complete_rows(
                 "Fill it in, or pass missing='drop'."
             )
         complete &= ~absent.any(axis=1)
-        gaps.append(pd.Series(absent.sum(axis=0), columns))
-    counts = pd.concat(gaps)
-    return complete, counts[counts > 0].sort_values(ascending=False, kind="stable")
+        counts = absent.sum(axis=0)
+        gaps += zip(columns[counts > 0], counts[counts > 0].tolist(), strict=True)
+    return complete, sorted(gaps, key=lambda gap: -gap[1])
 
 
 def require_enough(
@@ -84,10 +87,10 @@ def require_enough(
     levels: tuple[Any, Any],
     least: int,
     p: int,
-    gaps: "pd.Series[int]",
+    gaps: Gaps,
 ) -> None:
     """Refuse a group that is too small, or that missing values have mostly emptied."""
-    costly = listing([f"{name!r} ({count})" for name, count in gaps.items()])
+    costly = listing([f"{name!r} ({count})" for name, count in gaps])
     for level, had, has in zip(levels, before, after, strict=True):
         if has < had and (has < least or (has < had / 2 and has < max(p, 30))):
             raise ValueError(

@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -67,17 +68,18 @@ class GroupData(Named):
         levels = _rows.two_levels(labels, name, reference)
         group = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
 
-        given = coded = pd.DataFrame(index=rows)
-        encoder = None
+        given_names, coded_names, encoder = [], table.columns[:0], None
+        Z = np.empty((len(rows), 0))
         if covariates is not None:
             given = _inputs.as_frame(covariates, "covariates", "z")
             given = _inputs.aligned(given, covariates, rows, by_label, "covariates")
             coded, encoder = _inputs.code_covariates(given)
-        Z = _inputs.as_numbers(coded)
+            given_names, coded_names = given.columns.tolist(), coded.columns
+            Z = _inputs.as_numbers(coded)
 
         needed = [
             (np.where(group < 0, np.nan, 0)[:, None], pd.Index([name])),
-            (Z, coded.columns),
+            (Z, coded_names),
         ]
         if self._needs_complete_rows or missing == "raise":
             needed.append((X, table.columns))
@@ -101,7 +103,7 @@ class GroupData(Named):
             X, group[keep] == 1, Z[keep], None if subjects is None else subjects[keep]
         )
         if Z.size:
-            _columns.refuse_confounded(sample, coded.columns, name)
+            _columns.refuse_confounded(sample, coded_names, name)
             self._require_freedom(sample, levels)
         self.set_aside: dict[Hashable, str] = {}
         usable, notes = self._usable_columns(sample, table.columns, levels)
@@ -116,11 +118,12 @@ class GroupData(Named):
         self.sample = dataclasses.replace(sample, X=X)
         self.row_labels = rows[keep]
         self.formula: str | None = None
+        names: list[Hashable] = [*table.columns.tolist()]
         self.coder = _inputs.RowCoder(
-            list(table.columns),
+            names,
             np.flatnonzero(usable).tolist(),
             None,
-            list(given.columns),
+            given_names,
             encoder,
         )
         self.layout = Layout(
@@ -132,8 +135,8 @@ class GroupData(Named):
             levels=levels,
             sizes=sample.sizes,
             dropped=(int(before[0] - after[0]), int(before[1] - after[1])),
-            variables=list(table.columns[usable]),
-            covariates=list(map(str, coded.columns)),
+            variables=list(compress(names, usable)),
+            covariates=list(map(str, coded_names)),
             paired=pairs is not None,
             notes=notes,
         )

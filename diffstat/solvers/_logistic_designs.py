@@ -13,7 +13,7 @@ _TALL_ROWS = 4096  # with fewer, copies of the columns are small and quicker to 
 
 
 class DenseDesign:
-    """Variables ``X`` beside covariates ``Z``, prepared once for any number of paths."""
+    """Variables ``X`` beside covariates ``Z``, prepared once for many paths."""
 
     def __init__(self, X: Array, Z: Array | None = None) -> None:
         n, p = X.shape

@@ -120,7 +120,7 @@ class Follower:
         return intercept, gap / self.share, steps
 
     def _rough_gap(self, alpha: float, coef: Array, intercept: float) -> float:
-        """A gap that holds however far from the optimum: shrink the residuals to fit."""
+        """A gap that holds however far from the optimum, from shrunken residuals."""
         y, weights, used = self.y[self.rows], self.weights, coef != 0
         sign = 2 * y - 1
         margin = sign * (self.X.take(used) @ coef[used] + intercept)[self.rows]

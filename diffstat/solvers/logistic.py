@@ -122,7 +122,7 @@ def held_out_odds(
     tol: float = _TOL,
     maxiter: int = _MAXITER,
 ) -> Array:
-    """The held rows' log-odds at descending penalties, from fits to the other rows."""
+    """The held rows' log-odds from fits to the others, at falling, positive alphas."""
     odds, gap = np.empty((len(alphas), len(held))), np.empty(len(alphas))
     follower = Follower(X, y, weights, tol, maxiter, held)
     predictor = follower.solver.linear_predictor
