@@ -7,7 +7,7 @@ which is of second order in the error, whichever weights the Hessian was built f
 
 from libc.math cimport log
 
-from vector cimport exp_negative, total
+from vector cimport axpy, dot, exp_negative, total
 
 include "logistic_columns.pxi"
 include "logistic_dense.pxi"

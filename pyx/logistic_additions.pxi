@@ -1,38 +1,97 @@
 # What a logit's score tests need of every variable, in one pass over the data.
 
-from vector cimport axpy, dot
+from vector cimport LANES, add_rows, lane_sum, padded
+
+cdef enum:
+    STREAMS = 8  # memory delivers several distant runs faster than one
+
+
+cdef lined_up(Py_ssize_t rows, Py_ssize_t n):
+    """Zeros in rows of whole cache lines, which vector instructions read fastest."""
+    room = np.zeros(rows * n + 8)
+    start = (64 - room.ctypes.data % 64) // 8
+    return room[start:start + rows * n].reshape(rows, n)
+
+
+cdef inline void four_sums(
+    Py_ssize_t n, const double* x, const double* v, bint square, double* out
+) noexcept nogil:
+    """The products of x with four rows of v; with the first, perhaps of its square."""
+    cdef Py_ssize_t i, k, lane
+    cdef double[LANES] a, b, c, d
+    for lane in range(LANES):
+        a[lane] = b[lane] = c[lane] = d[lane] = 0
+    for k in range(n // LANES):
+        for lane in range(LANES):
+            i = k * LANES + lane
+            a[lane] += (x[i] * x[i] if square else x[i]) * v[i]
+            b[lane] += x[i] * v[n + i]
+            c[lane] += x[i] * v[2 * n + i]
+            d[lane] += x[i] * v[3 * n + i]
+    out[0], out[1] = lane_sum(&a[0]), lane_sum(&b[0])
+    out[2], out[3] = lane_sum(&c[0]), lane_sum(&d[0])
+
+
+cdef inline void read_together(
+    Py_ssize_t n, Py_ssize_t count, const double** sources, double* out
+) noexcept nogil:
+    """Copy columns to padded rows, a little of each in turn."""
+    cdef Py_ssize_t i, k, turn, whole = n & -LANES, length = padded(n)
+    for turn in range(n // LANES):
+        i = turn * LANES
+        for k in range(count):
+            memcpy(out + k * length + i, sources[k] + i, LANES * sizeof(double))
+    for k in range(count):
+        for i in range(whole, n):
+            out[k * length + i] = sources[k][i]
 
 
 def addition_sums(
     const double[::1, :] X,
     const double[::1] origin,
-    const double[:, ::1] directions,
+    directions,
     const double[:, ::1] loadings,
     const double[::1] factor,
-    const double[:, ::1] vectors,
-    const double[::1] weights,
+    vectors,
+    weights,
 ):
-    """Rows of ``vectors @ A``, then ``weights @ A**2``, without storing
+    """``weights @ A**2``, then the rows of ``vectors @ A``, without storing A.
 
-    ``A = (X - origin - directions.T @ loadings) * factor``.
+    A is ``(X - origin - directions @ loadings) * factor``.
     """
-    cdef Py_ssize_t i, j, k, n = X.shape[0], count = vectors.shape[0]
-    cdef double[:, ::1] sums = np.empty((count + 1, X.shape[1]))
-    cdef double[::1] buffer = np.empty(n)
-    cdef double* column = &buffer[0]
-    cdef const double* source
-    cdef double first, work = 0
+    cdef Py_ssize_t n = X.shape[0], p = X.shape[1], length = padded(n)
+    cdef Py_ssize_t i, j, k, s, first, streams, apart = (p + STREAMS - 1) // STREAMS
+    cdef Py_ssize_t used = loadings.shape[0], count = len(vectors) + 1
+    # The directions, and then what each column meets, filled up to fours.
+    room = lined_up(used + (count + 3 & -4), length)
+    room[:used, :n] = directions.T
+    room[used, :n], room[used + 1:used + count, :n] = weights, vectors
+    cdef double[:, ::1] rows = room, columns = lined_up(STREAMS, length)
+    cdef double[:, ::1] sums = np.empty((count, p))
+    cdef double[::1] shares = np.empty(used + 1), found = np.empty(count + 3)
+    cdef int[::1] order = np.arange(used + 1, dtype=np.intc)
+    cdef const double* sources[STREAMS]
+    cdef double* column
+    cdef double level, work = 0
     with nogil:
-        for j in range(X.shape[1]):
-            source, first = &X[0, j], origin[j]
-            for i in range(n):
-                column[i] = source[i] - first
-            for k in range(directions.shape[0]):
-                axpy(n, -loadings[k, j], &directions[k, 0], column)
-            for k in range(count):
-                sums[k, j] = factor[j] * dot(n, column, &vectors[k, 0])
-            for i in range(n):
-                column[i] *= column[i]
-            sums[count, j] = factor[j] * factor[j] * dot(n, column, &weights[0])
-            spend(&work, n * (count + 4.0))
+        for first in range(apart):
+            streams = (p - first + apart - 1) // apart
+            for s in range(streams):
+                sources[s] = &X[0, first + s * apart]
+            read_together(n, streams, &sources[0], &columns[0, 0])
+            for s in range(streams):
+                j, column = first + s * apart, &columns[s, 0]
+                level = origin[j]
+                for i in range(n):
+                    column[i] -= level
+                for k in range(used):
+                    shares[k] = -loadings[k, j]
+                add_rows(n, &rows[0, 0], length, used, &order[0], &shares[0], column)
+                four_sums(length, column, &rows[used, 0], True, &found[0])
+                for k in range(4, count, 4):
+                    four_sums(length, column, &rows[used + k, 0], False, &found[k])
+                found[0] *= factor[j]
+                for k in range(count):
+                    sums[k, j] = factor[j] * found[k]
+            spend(&work, n * streams * (count + 4.0))
     return np.asarray(sums)

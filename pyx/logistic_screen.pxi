@@ -7,7 +7,7 @@
 from libc.math cimport INFINITY
 from scipy.linalg.cython_lapack cimport dposv
 
-from vector cimport absolute, flagged, padded
+from vector cimport absolute, axpy, dot, flagged, padded
 
 cdef enum:
     KEPT = 4

@@ -70,7 +70,8 @@ cdef class TallColumns(Columns):
         self.padded_vector = np.zeros(self.p + 5)
         self.weighted = np.empty((self.p + 1) * GRAM_ROWS)
         self.scan_error, self.read_cost = 2e-7, 1.5
-        self.reach = 0.7  # any joining costs a pass over all the slots
+        # Any joining costs a pass over all the slots, but many slots a large Hessian.
+        self.reach = 0.7 if self.p <= 200 else 0.9
 
     cdef Column describe(self, int j) noexcept nogil:
         cdef Py_ssize_t p = self.X.shape[1]

@@ -106,11 +106,10 @@ class _Selection:
         """Each variable's one-step slope, variance and projection, if added alone."""
         X, vectors = self.X, np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
         sums = kernel.addition_sums(
-            X.X, X.origin, np.ascontiguousarray(X.directions.T), X.loadings, X.factor,
-            np.ascontiguousarray(vectors), fit.weights,
-        )  # fmt: skip
-        products = sums[:-1]
-        information = sums[-1] - squares(products[1:])
+            X.X, X.origin, X.directions, X.loadings, X.factor, vectors, fit.weights
+        )
+        products = sums[1:]
+        information = sums[0] - squares(products[1:])
         variance = 1 / np.maximum(information, _RIDGE * len(A))
         return (
             products[0] * variance * (information > _RIDGE * len(A) * 3),
