@@ -19,7 +19,9 @@ lint: .venv/tested
 
 # Also needs micromamba, and R with glmnet. DATA names a folder of real inputs.
 benchmark: .venv/built | .peers/r .peers/adelie
-	$(BIN)/python benchmarks/solvers.py $(if $(DATA),--data $(DATA))
+	for name in glasso logistic network_fit; do \
+	    $(BIN)/python benchmarks/$$name.py $(if $(DATA),--data $(DATA)) || exit; \
+	done
 
 .peers/r:
 	micromamba create --yes --prefix $(abspath $@) --channel conda-forge r-glassofast

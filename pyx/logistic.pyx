@@ -5,18 +5,38 @@ that theta = r + weights * u is dual feasible. So each step comes with its duali
 which is of second order in the error, whichever weights the Hessian was built from.
 """
 
-from vector cimport exp_negative, total
+from libc.math cimport log
+
+from vector cimport axpy, dot, exp_negative, total
 
 include "logistic_columns.pxi"
 include "logistic_dense.pxi"
+include "logistic_tall.pxi"
 include "logistic_products.pxi"
 include "logistic_sparse.pxi"
+include "logistic_descent.pxi"
 include "logistic_screen.pxi"
 include "logistic_hessian.pxi"
+include "logistic_additions.pxi"
+
+
+cdef inline void push(
+    Py_ssize_t n, double momentum, double* x, double* last
+) noexcept nogil:
+    """Move x on by momentum times its last move."""
+    cdef Py_ssize_t i
+    cdef double value
+    for i in range(n):
+        value = x[i]
+        x[i], last[i] = value + momentum * (value - last[i]), value
 
 
 cdef class Solver:
-    """Follows the path from the intercept-only fit, one penalty per call to solve."""
+    """Follows the path from the intercept-only fit, one penalty per call to solve.
+
+    Dense columns may have rows whose label is one half. These are held out: they add
+    nothing to the loss, though they count in its divisor, and are still predicted.
+    """
 
     cdef Columns X
     cdef Screen screen
@@ -43,14 +63,14 @@ cdef class Solver:
     cdef double mass  # of self.weights
     cdef double wasted  # extra steps since the Hessian was built
     cdef int passes  # that coordinate descent last needed
-    cdef bint sparse
+    cdef Descent descent  # None for dense columns
 
     def __init__(self, Columns X, y, weight):
         cdef double[:, ::1] by_row = np.zeros((8, X.n))
         cdef double[:, ::1] by_slot = np.zeros((6, X.p + 1))
         self.X, self.weight, self.scale = X, weight, X.scale
         self.screen, self.hessian = Screen(X, weight), Hessian(X)
-        self.sparse = isinstance(X, SparseColumns)
+        self.descent = Descent(X) if isinstance(X, SparseColumns) else None
         self.memory = by_row, by_slot
         self.sign, self.residual = &by_row[0, 0], &by_row[1, 0]
         self.predictor, self.old_predictor = &by_row[2, 0], &by_row[3, 0]
@@ -60,7 +80,7 @@ cdef class Solver:
         self.target, self.step = &by_slot[2, 0], &by_slot[3, 0]
         self.gradient, self.penalty = &by_slot[4, 0], &by_slot[5, 0]
 
-        self.beta[0] = np.log(y.mean() / (1 - y.mean()))
+        self.beta[0] = log(<double>np.count_nonzero(y == 1) / np.count_nonzero(y == 0))
         rows = np.asarray(by_row)
         rows[0], rows[2] = 1 - 2 * y, self.beta[0]
         for j in np.flatnonzero(weight == 0):
@@ -68,7 +88,8 @@ cdef class Solver:
 
     @property
     def linear_predictor(self):
-        return np.array(self.memory[0][2])
+        """A view, which the next call to solve overwrites."""
+        return np.asarray(self.memory[0][2])
 
     def largest_penalty(self):
         """The least alpha at which no column outside the working set would join."""
@@ -92,12 +113,13 @@ cdef class Solver:
     cdef void dismiss_idle(self, double alpha) noexcept nogil:
         """Drop the slots at zero that are clear of their bounds."""
         cdef int slot, j
+        cdef double clear = 0.95 * self.X.reach * alpha
         for slot in range(self.X.size - 1, 0, -1):
             j = self.X.column[slot]
             if (
                 self.beta[slot] == 0
                 and self.old_beta[slot] == 0
-                and fabs(self.gradient[slot]) < 0.95 * alpha * self.weight[j]
+                and fabs(self.gradient[slot]) < clear * self.weight[j]
             ):
                 self.screen.limit[j] = self.weight[j]
                 self.X.remove(slot)
@@ -121,9 +143,12 @@ cdef class Solver:
     cdef double curvature(self, double* out) noexcept nogil:
         """Write the Hessian's weights at the residuals, and return their sum."""
         cdef Py_ssize_t i
+        cdef double wrong
+        cdef const double* sign = self.sign
         cdef const double* residual = self.residual
         for i in range(self.X.n):
-            out[i] = max(fabs(residual[i]) * (1 - fabs(residual[i])), 1e-18)
+            wrong = fabs(residual[i])
+            out[i] = max(wrong * (1 - wrong), 1e-18 * fabs(sign[i]))
         return total(self.X.n, out)
 
     cdef int extrapolate(self, double momentum) except -1 nogil:
@@ -144,15 +169,24 @@ cdef class Solver:
         for slot in range(1, self.X.size):
             self.penalty[slot] = alpha * self.weight[self.X.column[slot]]
 
-    cdef void set_step(self) noexcept nogil:
-        cdef Py_ssize_t slot
+    cdef int set_step(self, double growth) except -1 nogil:
+        """Set step, move and theta from target, for weights that have grown so much."""
+        cdef Py_ssize_t i, slot, n = self.X.n
         for slot in range(self.X.size):
             self.step[slot] = self.target[slot] - self.beta[slot]
-        memset(self.move, 0, self.X.n * sizeof(double))
+        memset(self.move, 0, n * sizeof(double))
+        self.X.add_times(self.step, self.move)
+        cdef double* theta = self.theta
+        cdef const double* residual = self.residual
+        cdef const double* weights = self.weights
+        cdef const double* move = self.move
+        for i in range(n):
+            theta[i] = residual[i] + growth * weights[i] * move[i]
+        return 0
 
     cdef int step_by_factor(self, double alpha, double tol, bint fresh) except -1 nogil:
         """Set target, move, theta and gradient = X'theta / n, using the Hessian."""
-        cdef Py_ssize_t i, n = self.X.n
+        cdef Py_ssize_t i
         cdef double size = self.X.size, growth = 1, least = 1
         self.X.correlate(self.residual, self.gradient)
         # Rebuild once stale weights have cost about as much as rebuilding would.
@@ -176,15 +210,7 @@ cdef class Solver:
         for i in range(self.X.size):
             self.gradient[i] *= growth
         self.set_penalty(alpha)
-        self.set_step()
-        self.X.add_times(self.step, self.move)
-        cdef double* theta = self.theta
-        cdef const double* residual = self.residual
-        cdef const double* weights = self.weights
-        cdef const double* move = self.move
-        for i in range(n):
-            theta[i] = residual[i] + growth * weights[i] * move[i]
-        return 0
+        return self.set_step(growth)
 
     cdef int step_by_descent(self, double alpha, double tol) except -1 nogil:
         """The same as step_by_factor, without a Hessian."""
@@ -196,18 +222,16 @@ cdef class Solver:
         for slot in range(self.X.size):
             self.target[slot] = self.beta[slot]
             paid += self.penalty[slot] * fabs(self.beta[slot])
-        memcpy(self.theta, self.residual, self.X.n * sizeof(double))
-        self.passes = (<SparseColumns>self.X).descend(
-            self.weights, self.penalty, 0.5 * tol / max(paid, 1e-3),
-            self.target, self.theta,
+        self.passes = self.descent.solve(
+            self.residual, self.weights, self.penalty, 0.5 * tol / max(paid, 1e-3),
+            self.target,
         )
-        self.set_step()
-        self.X.add_times(self.step, self.move)
+        self.set_step(1)
         return self.X.correlate(self.theta, self.gradient)
 
     cdef bint descent_is_cheaper(self) noexcept nogil:
         cdef double size = self.X.size
-        if not self.sparse:
+        if self.descent is None:
             return False
         cdef double entries = (<SparseColumns>self.X).entries()
         return (self.passes + 2) * entries < size * (entries / 8 + size * size / 100)
@@ -298,7 +322,8 @@ cdef class Solver:
         cdef double slope, length, last = INFINITY
         cdef bint fresh = False
         self.evaluate(0)
-        self.admit_violators(self.residual, 0.995 * alpha)
+        if self.admit_violators(self.residual, 0.995 * alpha) and self.X.reach < 1:
+            self.admit_violators(self.residual, self.X.reach * alpha)
         for steps in range(1, maxiter + 1):
             if self.descent_is_cheaper():
                 self.step_by_descent(alpha, tol)

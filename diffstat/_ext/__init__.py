@@ -33,6 +33,7 @@ __all__ = [
     "fused",
     "glasso",
     "logistic",
+    "means",
     "network",
     "scores",
     "symmetric",
@@ -40,7 +41,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from . import dtrace, fused, glasso, logistic, network, scores, symmetric, tally
+    from . import (
+        dtrace,
+        fused,
+        glasso,
+        logistic,
+        means,
+        network,
+        scores,
+        symmetric,
+        tally,
+    )
 else:
     globals().update(
         {name: import_module(f"{__name__}.{BUILD}.{name}") for name in __all__}

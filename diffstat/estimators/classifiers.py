@@ -7,6 +7,7 @@ import numpy as np
 
 from diffstat._typing import Array
 from diffstat.estimators.precisions import log_determinant, times
+from diffstat.sample import pieces
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,10 @@ class LinearClassifier:
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
-        evidence = (X[:, used] - self.centre[used]) @ self.slopes[used]
-        return self.intercept + evidence + Z @ self.covariate_slopes
+        odds = self.intercept + Z @ self.covariate_slopes
+        for rows in pieces(len(X), len(used), least=256):
+            odds[rows] += (X[rows, used] - self.centre[used]) @ self.slopes[used]
+        return odds
 
 
 @dataclass(frozen=True)
