@@ -234,10 +234,11 @@ cdef class Block:
 
     def start_safely(self):
         """Start from a feasible point that is definite if S is."""
-        if self.state.single:
-            start_safely(&self.state, <float*>self.state.W)
-        else:
-            start_safely(&self.state, <double*>self.state.W)
+        with nogil:
+            if self.state.single:
+                start_safely(&self.state, <float*>self.state.W)
+            else:
+                start_safely(&self.state, <double*>self.state.W)
 
     def start_near(self):
         """Start from the feasible point nearest the identity, in single precision.
@@ -323,12 +324,15 @@ cdef void combine(State* state, floating* W, double share, list terms):
     cdef Block block
     cdef State* part
     cdef floating weight
-    shrink(state, W, <floating>share)
+    with nogil:
+        shrink(state, W, <floating>share)
     for weight, blocks in terms:
         for block in blocks:
             part = &block.state
-            if part.single:
-                add_part(state, W, part, <float*>part.W, weight)
-            else:
-                add_part(state, W, part, <double*>part.W, weight)
-    clip_to_bounds(state, W, False)
+            with nogil:
+                if part.single:
+                    add_part(state, W, part, <float*>part.W, weight)
+                else:
+                    add_part(state, W, part, <double*>part.W, weight)
+    with nogil:
+        clip_to_bounds(state, W, False)

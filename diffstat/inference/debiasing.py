@@ -59,7 +59,7 @@ class Comparison:
         self.covariates = networks.covariates
         p, n = self.values.shape
         self.light = p < 60 and n * p * p < 4e6
-        self.batch = max(20_000 // (p * p), 4 if p < 1500 else 1)
+        self.batch = max(20_000 // (p * p), 10 if p < 300 else 4 if p < 1500 else 1)
         first, second = networks.ties
         share = float(networks.sample.y.mean())
         self.mixed_ties = first and second and first.mixed_with(second, share)
