@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
@@ -114,7 +114,7 @@ cdef Status ascend(
 cdef char* address(array) except NULL:
     """Quicker than a memory view, which small blocks would notice."""
     cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     PyBuffer_Release(&view)
     return <char*>view.buf
 
@@ -126,7 +126,8 @@ cdef inline Py_ssize_t lines(Py_ssize_t size) noexcept:
 cdef class Block:
     """The iterates for the variables ``index`` of a problem, in one precision.
 
-    The problem's ``S``, ``deviation`` and ``weights`` are C-ordered doubles.
+    The problem's ``deviation`` and ``weights`` are C-ordered doubles. Its ``S`` has
+    contiguous rows, in either precision.
     """
 
     cdef State state
@@ -145,7 +146,8 @@ cdef class Block:
         self.problem, self.deviation, self.index = problem, problem.deviation, index
         state.size, state.stride, state.single, state.alpha = m, n, single, alpha
         state.index, state.p = <int*>address(index), len(problem.S)
-        state.whole = <double*>address(problem.S)
+        state.whole, state.whole_single = address(problem.S), problem.S.itemsize == 4
+        state.whole_stride = problem.S.strides[0] // problem.S.itemsize
         if not uniform:
             state.weights = <double*>address(problem.weights)
 
@@ -318,6 +320,35 @@ cdef class Block:
             write_dual_point(state, <float*>state.W, deviation, <double*>address(out))
         else:
             write_dual_point(state, <double*>state.W, deviation, <double*>address(out))
+
+
+def sparse_precision(list blocks, const double[::1] variance):
+    """The whole precision matrix's diagonal, and the rest as compressed rows."""
+    cdef Py_ssize_t j, k, place, p = variance.shape[0]
+    cdef Block block
+    cdef State* part
+    cdef SparseRows* edges
+    cdef Py_ssize_t[::1] starts = np.zeros(p + 1, np.intp)
+    cdef double[::1] diagonal = np.reciprocal(variance)
+    for block in blocks:
+        part, edges = &block.state, &block.state.precision
+        for j in range(part.size):
+            starts[part.index[j] + 1] = edges.starts[j + 1] - edges.starts[j]
+            diagonal[part.index[j]] = part.diagonal[j] * part.scale[j] ** 2
+    for j in range(p):
+        starts[j + 1] += starts[j]
+    cdef int[::1] columns = np.empty(starts[p], np.intc)
+    cdef double[::1] values = np.empty(starts[p])
+    for block in blocks:
+        part, edges = &block.state, &block.state.precision
+        for j in range(part.size):
+            place = starts[part.index[j]] - edges.starts[j]
+            for k in range(edges.starts[j], edges.starts[j + 1]):
+                columns[place + k] = part.index[edges.columns[k]]
+                values[place + k] = edges.values[k] * (
+                    part.scale[j] * part.scale[edges.columns[k]]
+                )
+    return diagonal.base, starts.base, columns.base, values.base
 
 
 cdef void combine(State* state, floating* W, double share, list terms):

@@ -80,11 +80,15 @@ cdef int pin(State* state, floating* W) except -1 nogil:
         reserve(pins, first + count)
         for k in range(count):
             i = state.found[k]
-            place = state.index[j] * state.p + state.index[i]
+            place = state.index[j] * state.whole_stride + state.index[i]
             scale = state.scale[j] * state.scale[i]
-            centre, bound = state.whole[place] * scale, state.alpha * scale
+            if state.whole_single:
+                centre = (<const float*>state.whole)[place] * scale
+            else:
+                centre = (<const double*>state.whole)[place] * scale
+            bound = state.alpha * scale
             if state.weights:
-                bound *= state.weights[place]
+                bound *= state.weights[state.index[j] * state.p + state.index[i]]
             pins.columns[first + k] = <int>i
             pins.values[first + k] = (
                 centre + sign[i] * bound

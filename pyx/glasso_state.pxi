@@ -19,7 +19,9 @@ cdef struct State:
     Py_ssize_t penalty_stride  # zero when one row serves all
     double typical_penalty
     # The whole problem, in the caller's units.
-    const double* whole
+    const void* whole
+    Py_ssize_t whole_stride
+    bint whole_single
     const double* weights  # or NULL
     Py_ssize_t p
     double alpha
@@ -53,11 +55,11 @@ cdef inline void* spare_memory(State* state, size_t size) except NULL nogil:
 
 
 cdef void gather(
-    State* state, const double* matrix, double factor, floating* out
+    State* state, const other* matrix, Py_ssize_t step, double factor, floating* out
 ) noexcept nogil:
     """Write the block of a matrix (of ones, if NULL), scaled, with a zero diagonal."""
     cdef Py_ssize_t i, j, m = state.size, n = state.stride
-    cdef const double* source
+    cdef const other* source
     cdef const double* scale = state.scale
     cdef const int* index = state.index
     cdef floating* target
@@ -68,11 +70,11 @@ cdef void gather(
             for i in range(m):
                 target[i] = <floating>(own * scale[i])
         elif m == state.p:
-            source = matrix + j * m
+            source = matrix + j * step
             for i in range(m):
                 target[i] = <floating>(source[i] * (own * scale[i]))
         else:
-            source = matrix + index[j] * state.p
+            source = matrix + index[j] * step
             for i in range(m):
                 target[i] = <floating>(source[index[i]] * (own * scale[i]))
         target[j] = 0
@@ -84,14 +86,18 @@ cdef void load_problem(State* state, floating* W) noexcept nogil:
     cdef Py_ssize_t i, j, m = state.size, n = state.stride
     cdef floating* penalty = <floating*>state.penalty
     cdef floating* sums = <floating*>state.vectors  # still zero
-    gather(state, state.whole, 1, <floating*>state.S)
+    cdef floating* S = <floating*>state.S
+    if state.whole_single:
+        gather(state, <float*>state.whole, state.whole_stride, 1, S)
+    else:
+        gather(state, <double*>state.whole, state.whole_stride, 1, S)
     memset(W + m * n, 0, (padded(m) - m) * n * sizeof(floating))
     if not state.penalty_stride:
         state.typical_penalty = state.alpha * state.scale[0] * state.scale[0]
         for i in range(n):
             penalty[i] = <floating>(state.typical_penalty if i < m else 0)
         return
-    gather(state, state.weights, state.alpha, penalty)
+    gather(state, state.weights, state.p, state.alpha, penalty)
     for j in range(m):
         for i in range(n):
             sums[i] += min(penalty[j * n + i], 1)

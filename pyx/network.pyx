@@ -6,21 +6,14 @@ Arrays of pairs run along the rows of the upper triangle.
 import numpy as np
 
 from cython cimport floating
-from libc.math cimport fabs, sqrt
-from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, ssyrk
+from libc.math cimport fabs, sqrt, sqrtf
+from scipy.linalg.cython_blas cimport dsyrk, ssyrk
 
 from interrupt cimport spend
-from vector cimport (
-    LANES,
-    add_rows,
-    arctanh,
-    axpy,
-    dot,
-    flagged,
-    padded,
-    transpose_tile,
-)
+from vector cimport LANES, add_rows, arctanh, axpy, dot, padded, transpose_tile
+
+cdef enum:
+    CHUNK = 512
 
 
 cdef int cross_products(
@@ -44,24 +37,23 @@ def standardise(
     const unsigned char[::1] member,
     const double[:, ::1] directions,
     floating[:, ::1] X,
-    floating[:, ::1] scratch,
-    double[:, ::1] S,
+    floating[:, ::1] S,
 ):
     """Write the members' unit-variance residuals into X, and their correlations into S.
 
     Variables that are ``ranked`` first get ``scores``, in their ``order``. X has padded
-    rows, and ``scratch`` is padded both ways. Returns the standard deviations, which
+    rows, and S is padded both ways. Returns the standard deviations, which
     are zero for the variables that these members leave constant.
     """
     cdef Py_ssize_t i, j, k, rank, p = values.shape[0], n = directions.shape[1]
-    cdef Py_ssize_t step = scratch.shape[1], everyone = values.shape[1]
+    cdef Py_ssize_t step = S.shape[1], everyone = values.shape[1]
     cdef double[::1] deviation = np.empty(p)
     cdef double[::1] memory = np.empty(n + 1)
     cdef int[::1] places = np.empty(everyone, np.intc)
     cdef double* x = &memory[0]
     cdef const int* sorting
     cdef double variance, scale
-    cdef floating* C = &scratch[0, 0]
+    cdef floating* C = &S[0, 0]
     with nogil:
         # Everyone else is written to one spare place, which saves a branch.
         rank = 0
@@ -90,10 +82,8 @@ def standardise(
         cross_products(&X[0, 0], <int>p, <int>n, <int>X.shape[1], C, <int>step)
         mirror(C, p, step)
         for j in range(p):
-            for i in range(p):
-                S[j, i] = C[j * step + i]
             S[j, j] = 1
-    return np.asarray(deviation)
+    return deviation.base
 
 
 cdef void mirror(floating* C, Py_ssize_t p, Py_ssize_t step) noexcept nogil:
@@ -109,52 +99,34 @@ cdef void mirror(floating* C, Py_ssize_t p, Py_ssize_t step) noexcept nogil:
                 C[j * step + i] = C[i * step + j]
 
 
-def multiply(
-    const double[:, ::1] theta, const floating[:, ::1] X, floating[:, ::1] out
-):
-    """Write ``theta @ X`` for a symmetric theta that is often sparse.
-
-    Returns the sum of its absolute partial correlations.
-    """
-    cdef Py_ssize_t i, j, k, count, p = theta.shape[0], n = X.shape[1], nonzeros = 0
-    cdef unsigned char[::1] flags = np.zeros(padded(p), np.uint8)
-    cdef int[::1] columns = np.empty(p + 8, np.intc)
-    cdef double[::1] scale = np.empty(p)
+def multiply(theta, const floating[:, ::1] X, floating[:, ::1] out):
+    """Write ``theta @ X``, for a `SparsePrecision`."""
+    cdef const double[::1] diagonal = theta.diagonal
+    cdef const Py_ssize_t[::1] starts = theta.starts
+    cdef const int[::1] columns = theta.columns
+    cdef const double[::1] values = theta.values
+    cdef Py_ssize_t i, j, k, count, p = X.shape[0], n = X.shape[1]
     cdef double[::1] memory = np.empty(p)
     cdef floating* weights = <floating*>&memory[0]
-    cdef unsigned char* flag = &flags[0]
-    cdef const double* row
-    cdef double strength = 0, own, work = 0, one = 1, zero = 0
-    cdef int height = <int>n, width = <int>p
-    cdef bint dense = False
+    cdef floating* target
+    cdef const floating* source
+    cdef floating own
+    cdef double work = 0
     with nogil:
         for j in range(p):
-            scale[j] = 1 / sqrt(theta[j, j])
-            nonzeros += theta[0, j] != 0
-        if floating is double:
-            dense = nonzeros == p
-            if dense:
-                dgemm("N", "N", &height, &width, &width, &one, <double*>&X[0, 0],
-                      &height, <double*>&theta[0, 0], &width, &zero, &out[0, 0],
-                      &height)
-        for j in range(p):
-            row, own = &theta[j, 0], 0
-            for i in range(p):
-                flag[i] = row[i] != 0
-            count = flagged(p, flag, &columns[0])
+            own, source, target = <floating>diagonal[j], &X[j, 0], &out[j, 0]
+            for i in range(n):
+                target[i] = own * source[i]
+            count = starts[j + 1] - starts[j]
             for k in range(count):
-                weights[k] = <floating>row[columns[k]]
-                own += fabs(row[columns[k]]) * scale[columns[k]]
-            strength += own * scale[j] - 1
-            if not dense:
-                memset(&out[j, 0], 0, n * sizeof(floating))
-                add_rows(n, &X[0, 0], n, count, &columns[0], weights, &out[j, 0])
-                spend(&work, <double>n * count)
-    return strength / 2
+                weights[k] = <floating>values[starts[j] + k]
+            if count:
+                add_rows(n, &X[0, 0], n, count, &columns[starts[j]], weights, target)
+            spend(&work, <double>n * count)
 
 
 def debias(
-    const double[:, ::1] theta,
+    theta,
     floating[:, ::1] U,
     Py_ssize_t n,
     const double[:, ::1] sandwich,
@@ -162,88 +134,101 @@ def debias(
     double unbiased,
     double freedom,
     floating[:, :, ::1] scratch,
-    double[:, ::1] out,
+    floating[:, ::1] out,
 ):
     """Write each pair's entry of ``T = 2 theta - sandwich``, and its variance.
 
     An entry's error is the mean product of two rows of ``U = theta @ X``, which is
     overwritten; if ``sandwich`` is None, it is their covariance. Entries are precisions
     times ``unbiased``, in the units of ``deviation``; or if that factor is zero,
-    Fisher transforms of partial correlations. Returns T's diagonal.
+    Fisher transforms of partial correlations.
+
+    Returns T's diagonal, and the sum of theta's absolute partial correlations.
     """
-    cdef Py_ssize_t i, j, count, p = theta.shape[0], step = scratch.shape[2]
+    cdef const double[::1] own = theta.diagonal
+    cdef const Py_ssize_t[::1] starts = theta.starts
+    cdef const int[::1] columns = theta.columns
+    cdef const double[::1] values = theta.values
+    cdef Py_ssize_t i, j, k, p = U.shape[0], step = scratch.shape[2]
     cdef Py_ssize_t first = 0, width = U.shape[1]
-    cdef double[:, ::1] by_variable = np.empty((5, p))
-    cdef double* diagonal = &by_variable[0, 0]
-    cdef double* spread = &by_variable[1, 0]
-    cdef double* noise = &by_variable[2, 0]
-    cdef double* unit = &by_variable[3, 0]
-    cdef double* entries = &by_variable[4, 0]
+    cdef double[::1] diagonal = np.empty(p)
+    cdef double[::1] memory = np.empty(4 * p)
+    cdef floating* spread = <floating*>&memory[0]
+    cdef floating* noise = spread + p
+    cdef floating* unit = noise + p
+    cdef floating* entries = unit + p
     cdef floating* u = &U[0, 0]
     cdef floating* C = &scratch[0, 0, 0]
     cdef floating* fourth = &scratch[1, 0, 0]
     cdef bint given = sandwich is not None
-    cdef double own, middle
+    cdef double middle, strength = 0
     with nogil:
         cross_products(u, <int>p, <int>n, <int>width, C, <int>step)
         for i in range(p * width):
             u[i] *= u[i]
         cross_products(u, <int>p, <int>n, <int>width, fourth, <int>step)
         for j in range(p):
-            own, middle = theta[j, j], sandwich[j, j] if given else C[j * step + j]
-            diagonal[j] = min(max(2 * own - middle, own / 2), 1.999 * own)
-            spread[j] = max(C[j * step + j], 1e-6 * own)
+            middle = sandwich[j, j] if given else C[j * step + j]
+            diagonal[j] = min(max(2 * own[j] - middle, own[j] / 2), 1.999 * own[j])
+            spread[j] = <floating>max(C[j * step + j], 1e-6 * own[j])
             if not deviation[j]:
-                diagonal[j] = spread[j] = 1
+                diagonal[j], spread[j] = 1, 1
             # The penalty shrinks U's latent spread, 2 theta - T, and the error by less.
-            noise[j] = spread[j] * sqrt(own / (2 * own - diagonal[j]))
+            noise[j] = <floating>(spread[j] * sqrt(own[j] / (2 * own[j] - diagonal[j])))
             if unbiased:
-                unit[j] = sqrt(unbiased) / (deviation[j] or 1)
+                unit[j] = <floating>(sqrt(unbiased) / (deviation[j] or 1))
             else:
-                unit[j], noise[j] = 1 / sqrt(diagonal[j]), noise[j] / own
+                unit[j] = <floating>(1 / sqrt(diagonal[j]))
+                noise[j] /= <floating>own[j]
         for j in range(p - 1):
-            count = p - 1 - j
             if given:
-                for i in range(count):
-                    entries[i] = 2 * theta[j, j + 1 + i] - sandwich[j, j + 1 + i]
+                for i in range(j + 1, p):
+                    entries[i] = <floating>-sandwich[j, i]
             else:
-                for i in range(count):
-                    entries[i] = 2 * theta[j, j + 1 + i] - C[j * step + j + 1 + i]
+                for i in range(j + 1, p):
+                    entries[i] = -C[j * step + i]
+            for k in range(starts[j], starts[j + 1]):
+                i = columns[k]
+                if i > j:
+                    entries[i] += <floating>(2 * values[k])
+                    strength += fabs(values[k]) / sqrt(own[i] * own[j])
             debias_row(
-                count, entries, C + j * step + j + 1, fourth + j * step + j + 1,
-                spread + j, noise + j, unit + j, unbiased != 0, 1 / freedom,
-                &out[0, first], &out[1, first],
+                p - 1 - j, entries + j + 1, C + j * step + j + 1,
+                fourth + j * step + j + 1, spread + j, noise + j, unit + j,
+                unbiased != 0, <floating>(1 / freedom), &out[0, first], &out[1, first],
             )
-            first += count
-    return np.asarray(by_variable)[0]
+            first += p - 1 - j
+    return diagonal.base, strength
 
 
 cdef inline void debias_row(
     Py_ssize_t count,
-    const double* entries,
+    const floating* entries,
     const floating* C,
     const floating* fourth,
-    const double* spread,
-    const double* noise,
-    const double* unit,
+    const floating* spread,
+    const floating* noise,
+    const floating* unit,
     bint precision,
-    double share,
-    double* tested,
-    double* variance,
+    floating share,
+    floating* tested,
+    floating* variance,
 ) noexcept nogil:
     """The first of each vector by variable is the row's own."""
     cdef Py_ssize_t i
-    cdef double own_spread = spread[0], own_noise = noise[0], own_unit = unit[0]
-    cdef double overlap, value
+    cdef floating own_spread = spread[0], own_noise = noise[0], own_unit = unit[0]
+    cdef floating overlap, value, one = 1, limit = <floating>0.9999
     # Heavy tails widen the Gaussian variance by this factor.
     for i in range(count):
-        overlap = <double>C[i] * C[i]
-        variance[i] = max(fourth[i] / (own_spread * spread[i + 1] + 2 * overlap), 1)
+        overlap = C[i] * C[i]
+        value = fourth[i] / (own_spread * spread[i + 1] + overlap + overlap)
+        variance[i] = max(value, one)
     if precision:
         for i in range(count):
-            overlap = <double>C[i] * C[i]
-            value = variance[i] * (own_noise * noise[i + 1] + 2 * overlap) - overlap
-            variance[i] = value * (own_unit * unit[i + 1]) ** 2 * share
+            overlap, value = C[i] * C[i], own_unit * unit[i + 1]
+            variance[i] = (value * value * share) * (
+                variance[i] * (own_noise * noise[i + 1] + overlap + overlap) - overlap
+            )
         for i in range(count):
             tested[i] = entries[i] * own_unit * unit[i + 1]
     else:
@@ -251,7 +236,7 @@ cdef inline void debias_row(
             variance[i] *= own_noise * noise[i + 1] * share
         for i in range(count):
             value = -entries[i] * own_unit * unit[i + 1]
-            tested[i] = arctanh(min(max(value, -0.9999), 0.9999))
+            tested[i] = arctanh(min(max(value, -limit), limit))
 
 
 def widen_for_ties(
@@ -259,7 +244,7 @@ def widen_for_ties(
     const double[:, ::1] latent,
     const double[::1] reliability,
     double floor,
-    double[::1] variance,
+    floating[::1] variance,
 ):
     """Two mostly tied variables can hardly correlate negatively, so undoing the ties
     magnifies such a correlation and its error beyond their reliability.
@@ -272,14 +257,14 @@ def widen_for_ties(
             for i in range(j + 1, p):
                 restored = fabs(latent[j, i]) * reliability[j] * reliability[i]
                 ratio = max((restored + floor) / (fabs(tied[j, i]) + floor), 1)
-                variance[first + i] *= ratio * ratio
+                variance[first + i] *= <floating>(ratio * ratio)
             first += p
 
 
 def compare(
-    const double[:, ::1] first,
-    const double[:, ::1] second,
-    const double[:, ::1] diagonals,
+    const floating[:, ::1] first,
+    const floating[:, ::1] second,
+    const floating[:, ::1] diagonals,
     double fade,
     bint studentised,
     double[::1] out,
@@ -287,47 +272,48 @@ def compare(
     """Write each pair's standard error, or its difference over that.
 
     The groups come as `debias` writes them. ``diagonals`` has those of both penalised
-    matrices, then both debiased ones. With few rows, an edge shows in the diagonal as
-    well as in the partial correlation, so the group that has the edge is weighted by
-    its diagonal. ``fade`` is how far to go from Fisher's plain error to that one.
+    matrices, then the roots of both debiased ones. With few rows, an edge shows in the
+    diagonal as well as in the partial correlation, so the group that has the edge is
+    weighted by its diagonal. ``fade`` is how far to go from Fisher's error to that one.
     """
-    cdef Py_ssize_t i, j, start = 0, count, p = diagonals.shape[1]
-    cdef double[:, ::1] memory = np.empty((3, p))
-    cdef double* root_u = &memory[0, 0]
-    cdef double* root_v = &memory[1, 0]
-    cdef const double* u = &diagonals[0, 0]
-    cdef const double* v = &diagonals[1, 0]
-    cdef const double *a
-    cdef const double *b
-    cdef const double *var_a
-    cdef const double *var_b
-    cdef double[LANES * LANES] error
-    cdef Py_ssize_t k
-    cdef double share, weighted
+    cdef Py_ssize_t i, j, k, count, start = 0, p = diagonals.shape[1]
+    cdef const floating* u = &diagonals[0, 0]
+    cdef const floating* v = &diagonals[1, 0]
+    cdef const floating* root_u = &diagonals[2, 0]
+    cdef const floating* root_v = &diagonals[3, 0]
+    cdef const floating *a
+    cdef const floating *b
+    cdef const floating *var_a
+    cdef const floating *var_b
+    cdef floating[CHUNK] error  # being local, it lets the loops vectorise
+    cdef floating share, weighted, zero = 0, one = 1, step = <floating>fade
     with nogil:
-        for j in range(p):
-            root_u[j], root_v[j] = sqrt(diagonals[2, j]), sqrt(diagonals[3, j])
         for j in range(p - 1):
             k = j + 1
             while k < p:
-                count = min(p - k, LANES * LANES)
+                count = min(p - k, CHUNK)
                 a, var_a = &first[0, start], &first[1, start]
                 b, var_b = &second[0, start], &second[1, start]
                 for i in range(count):
-                    error[i] = sqrt(var_a[i] + var_b[i])
-                if fade:
+                    error[i] = root(var_a[i] + var_b[i])
+                if step:
                     for i in range(count):
-                        share = b[i] / (b[i] - a[i] if a[i] != b[i] else 1)
-                        share = min(max(share, 0), 1)
-                        weighted = sqrt(
+                        share = b[i] / (b[i] - a[i] if a[i] != b[i] else one)
+                        share = min(max(share, zero), one)
+                        weighted = root(
                             u[j] * u[k + i] * var_a[i] + v[j] * v[k + i] * var_b[i]
                         ) / (
-                            (1 - share) * root_u[j] * root_u[k + i]
+                            (one - share) * root_u[j] * root_u[k + i]
                             + share * root_v[j] * root_v[k + i]
                         )
-                        error[i] += fade * (weighted - error[i])
+                        error[i] += step * (weighted - error[i])
                 if studentised:
                     for i in range(count):
                         error[i] = (b[i] - a[i]) / error[i]
-                memcpy(&out[start], &error[0], count * sizeof(double))
+                for i in range(count):
+                    out[start + i] = error[i]
                 start, k = start + count, k + count
+
+
+cdef inline floating root(floating x) noexcept nogil:
+    return sqrtf(x) if floating is float else sqrt(x)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cython cimport floating
+from cython cimport floating, view
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdlib cimport calloc, free, malloc
 
@@ -18,8 +18,8 @@ def deviations(const double[:, ::1] S):
     cdef double[LANES * LANES] tile
     cdef const double* row
     out = np.empty(p)
-    cdef double[::1] view = out
-    cdef double* root = &view[0]
+    cdef double[::1] roots = out
+    cdef double* root = &roots[0]
     cdef double limit
     for j in range(p):
         if not 0 < S[j, j] < INFINITY:
@@ -43,7 +43,8 @@ def deviations(const double[:, ::1] S):
 
 
 cdef Py_ssize_t label_components(
-    const double* S,
+    const floating* S,
+    Py_ssize_t step,
     const double* weights,
     Py_ssize_t p,
     double alpha,
@@ -54,7 +55,7 @@ cdef Py_ssize_t label_components(
     """Number the components in order of their first variables; return their count."""
     cdef Py_ssize_t i, j, root, count = 0, done = 0, queued = 0
     cdef unsigned char* flags = unseen + p
-    cdef const double* row
+    cdef const floating* row
     for i in range(p):
         unseen[i] = 1
     for root in range(p):
@@ -64,7 +65,7 @@ cdef Py_ssize_t label_components(
         queued += 1
         while done < queued < p:
             j = queue[done]
-            row = S + j * p
+            row = S + j * step
             # Every variable before the root has been seen.
             if weights:
                 for i in range(root, p):
@@ -81,7 +82,9 @@ cdef Py_ssize_t label_components(
     return count
 
 
-def find_blocks(const double[:, ::1] S, double alpha, const double[:, ::1] weights):
+def find_blocks(
+    const floating[:, ::view.contiguous] S, double alpha, const double[:, ::1] weights
+):
     """List the connected components of ``|S| > alpha * weights``, bar single nodes."""
     cdef Py_ssize_t j, count, p = S.shape[0]
     cdef const double* weight = NULL
@@ -96,7 +99,10 @@ def find_blocks(const double[:, ::1] S, double alpha, const double[:, ::1] weigh
         if labels == NULL or unseen == NULL:
             raise MemoryError
         with nogil:
-            count = label_components(&S[0, 0], weight, p, alpha, labels, ends, unseen)
+            count = label_components(
+                &S[0, 0], S.strides[0] // sizeof(floating), weight, p, alpha,
+                labels, ends, unseen,
+            )
             # A counting sort keeps each component's variables in order.
             for j in range(count + 1):
                 ends[j] = 0

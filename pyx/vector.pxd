@@ -4,7 +4,7 @@
 # leave to reorder arithmetic.
 
 from cython cimport floating
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -150,22 +150,22 @@ cdef inline void transpose_tile(
         memcpy(target + i * step, &tile[i * LANES], LANES * sizeof(floating))
 
 
-cdef inline double arctanh(double x) noexcept nogil:
+cdef inline floating arctanh(floating x) noexcept nogil:
     """For |x| < 1, to rounding; unlike libm's, loops over it vectorise."""
-    cdef double above = 1 + x, below = 1 - x, power, k, s, t, series
-    cdef uint64_t high, low, bits
-    memcpy(&high, &above, 8)
-    memcpy(&low, &below, 8)
+    cdef floating above = 1 + x, below = 1 - x, one = 1, s, t, series
+    cdef float divisor, power
+    cdef int32_t high, low, exponent
     # Take out the power of two that is nearest above / below.
-    high = (high - low + (<uint64_t>2047 << 51)) >> 52
-    bits = high << 52
-    memcpy(&power, &bits, 8)
-    bits = high | (<uint64_t>1075 << 52)  # 2**52 + high, as a double
-    memcpy(&k, &bits, 8)
-    k -= 4503599627370496.0 + 1023
+    power, divisor = <float>above, <float>below
+    memcpy(&high, &power, 4)
+    memcpy(&low, &divisor, 4)
+    high = (high - low + (255 << 22)) >> 23
+    exponent, high = high - 127, high << 23
+    memcpy(&power, &high, 4)
     s = (above - power * below) / (above + power * below)
-    t = s * s
-    series = 1.0 / 15 + t * (1.0 / 17 + t * (1.0 / 19 + t * (1.0 / 21)))
-    series = 1.0 / 9 + t * (1.0 / 11 + t * (1.0 / 13 + t * series))
-    series = 1 + t * (1.0 / 3 + t * (1.0 / 5 + t * (1.0 / 7 + t * series)))
-    return k * 0.34657359027997264 + s * series
+    t, series = s * s, one / 9
+    if floating is double:
+        series = one / 15 + t * (one / 17 + t * (one / 19 + t * (one / 21)))
+        series = one / 9 + t * (one / 11 + t * (one / 13 + t * series))
+    series = one + t * (one / 3 + t * (one / 5 + t * (one / 7 + t * series)))
+    return <floating>exponent * <floating>0.34657359027997264 + s * series

@@ -10,6 +10,7 @@ from scipy import stats
 import diffstat as ds
 from diffstat import _ext
 from diffstat.estimators.scores import normal_scores
+from diffstat.solvers.glasso import SparsePrecision, solve_correlations
 
 each_build = pytest.mark.parametrize("build", _ext.USABLE)
 each_type = pytest.mark.parametrize(("dtype", "tol"), [("f4", 1e-4), ("f8", 1e-11)])
@@ -42,10 +43,10 @@ def test_standardise(build, dtype, tol, p):
     scores = np.append(np.sort(rng.standard_normal(21)), 0)
     design = np.column_stack([np.ones(21), rng.standard_normal(21)])
     directions = np.linalg.qr(design)[0].T.copy()
-    X, S = np.full((p, 32), np.nan, dtype), np.empty((p, p))
+    X, S = np.full((p, 32), np.nan, dtype), np.zeros(2 * [padded(p)], dtype)
     deviation = kernel(build, "network").standardise(
         values, np.argsort(values).astype(np.intc), ranked, scores,
-        member.view(np.uint8), directions, X, np.zeros(2 * [padded(p)], dtype), S,
+        member.view(np.uint8), directions, X, S,
     )  # fmt: skip
 
     rows = values[:, member]
@@ -55,7 +56,7 @@ def test_standardise(build, dtype, tol, p):
     assert_allclose(deviation, rows.std(axis=1) * varying, atol=1e-12)
     expected = np.eye(p)
     expected[np.ix_(varying, varying)] = np.corrcoef(rows[varying])
-    assert_allclose(S, expected, atol=tol)
+    assert_allclose(S[:p, :p], expected, atol=tol)
     assert_allclose(X @ X.T / 21 + np.diag(~varying), expected, atol=tol)
 
 
@@ -67,15 +68,19 @@ def test_debias(build, dtype, tol, alpha, unbiased):
     rng, network, (p, n) = np.random.default_rng(0), kernel(build, "network"), (19, 60)
     rows = stats.zscore(rng.standard_t(4, (p, n)) + rng.standard_normal(n), axis=1)
     S, deviation = rows @ rows.T / n, rng.uniform(1, 2, p)
-    theta = ds.graphical_lasso(S, alpha).precision
+    fit, compressed = solve_correlations(S.astype(dtype), alpha, None, 1e-8)
+    theta = fit.precision
+    assert_allclose(theta, ds.graphical_lasso(S, alpha).precision, atol=1e-3)
     X, U = np.zeros((2, p, padded(n)), dtype)
     X[:, :n] = rows
-    strength = network.multiply(theta, X, U)
+    network.multiply(compressed, X, U)
     assert_allclose(U[:, :n], theta @ rows, atol=tol)
-    assert_allclose(strength, abs(upper(theta) / pairs(theta.diagonal() ** 0.5)).sum())
 
-    out, scratch = np.empty((2, p * (p - 1) // 2)), np.zeros((2, 32, 32), dtype)
-    diagonal = network.debias(theta, U, n, None, deviation, unbiased, 50, scratch, out)
+    out, scratch = np.empty((2, p * (p - 1) // 2), dtype), np.zeros((2, 32, 32), dtype)
+    diagonal, strength = network.debias(
+        compressed, U, n, None, deviation, unbiased, 50, scratch, out
+    )
+    assert_allclose(strength, abs(upper(theta) / pairs(theta.diagonal() ** 0.5)).sum())
     C, own = theta @ S @ theta, theta.diagonal()
     T, squares, overlap = 2 * theta - C, (theta @ rows) ** 2, upper(C) ** 2
     tails = upper(squares @ squares.T / n) / (pairs(C.diagonal()) + 2 * overlap)
@@ -96,7 +101,15 @@ def test_debias(build, dtype, tol, alpha, unbiased):
 def test_fisher_transform_is_exact_to_rounding(build, r):
     theta, out = np.array([[1, -r], [-r, 1]]), np.empty((2, 1))
     kernel(build, "network").debias(
-        theta, np.ones((2, 16)), 16, theta, np.ones(2), 0, 1, np.zeros((2, 16, 16)), out
+        SparsePrecision.of(theta),
+        np.ones((2, 16)),
+        16,
+        theta,
+        np.ones(2),
+        0,
+        1,
+        np.zeros((2, 16, 16)),
+        out,
     )
     assert_allclose(out[0], np.arctanh(r), rtol=1e-13, atol=2e-16)
 
@@ -111,10 +124,10 @@ def test_compare(build, p, fade):
     groups = np.array([a, va]), np.array([b, vb])
     kernel(build, "network").compare(*groups, diagonals, fade, False, error)
     kernel(build, "network").compare(*groups, diagonals, fade, True, z)
-    u, v, debiased_u, debiased_v = map(pairs, diagonals)
+    u, v, root_u, root_v = map(pairs, diagonals)
     share = np.clip(b / (b - a), 0, 1)
     weighted = np.sqrt(u * va + v * vb)
-    weighted /= (1 - share) * debiased_u**0.5 + share * debiased_v**0.5
+    weighted /= (1 - share) * root_u + share * root_v
     assert_allclose(error, (1 - fade) * np.sqrt(va + vb) + fade * weighted)
     assert_allclose(z, (b - a) / error)
 

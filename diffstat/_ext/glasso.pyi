@@ -4,7 +4,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 
 class Status(IntEnum):
     CERTIFIED = 0
@@ -48,4 +48,7 @@ class Block:
     def write_covariance(self, out: Array) -> None: ...
     def close(self) -> None: ...
 
+def sparse_precision(
+    blocks: list[Block], variance: Array
+) -> tuple[Array, Indices, NDArray[np.intc], Array]: ...
 def better_relaxation(relaxation: float, rate: float) -> float: ...

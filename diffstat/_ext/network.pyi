@@ -13,12 +13,11 @@ def standardise(
     member: NDArray[np.uint8],
     directions: Array,
     X: NDArray[Any],
-    scratch: NDArray[Any],
-    S: Array,
+    S: NDArray[Any],
 ) -> Array: ...
-def multiply(theta: Array, X: NDArray[Any], out: NDArray[Any]) -> float: ...
+def multiply(theta: Any, X: NDArray[Any], out: NDArray[Any]) -> None: ...
 def debias(
-    theta: Array,
+    theta: Any,
     U: NDArray[Any],
     n: int,
     sandwich: Array | None,
@@ -26,8 +25,8 @@ def debias(
     unbiased: float,
     freedom: float,
     scratch: NDArray[Any],
-    out: Array,
-) -> Array: ...
+    out: NDArray[Any],
+) -> tuple[Array, float]: ...
 def widen_for_ties(
     tied: Array, latent: Array, reliability: Array, floor: float, variance: Array
 ) -> None: ...

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg
 from scipy.special import ndtri
 
@@ -98,7 +99,7 @@ def correlation(covariance: Array) -> Array:
     return scaled
 
 
-def definite(R: Array, n: int, dtype: type = np.float64) -> Array:
+def definite(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
     """Clip the spectrum of correlations from ``n`` rows, working in ``dtype``."""
     matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):

@@ -13,10 +13,11 @@ from diffstat.estimators.network import Networks
 from diffstat.estimators.scores import Ties, correlation, definite, normal_scores
 from diffstat.inference.calibration import Scores
 from diffstat.sample import basis, nonzero, residuals, squares
-from diffstat.solvers.contract import PrecisionProblem, Solution
-from diffstat.solvers.registry import Method
+from diffstat.solvers.contract import Solution
+from diffstat.solvers.glasso import GlassoFit, SparsePrecision, solve_correlations
 
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular
+_TOL = 1e-5  # debiasing removes the solver's error to first order
 
 
 class Debiased(NamedTuple):
@@ -38,22 +39,30 @@ class Debiased(NamedTuple):
         return 2 * self.own / self.diagonal - 1
 
 
+class _Inverse(NamedTuple):
+    """Stands in for a graphical lasso where no penalty is needed."""
+
+    precision: Array
+    alpha: float = 0.0
+    gap: float = 0.0
+    converged: bool = True
+
+
 class _Workspace:
     """Matrices that both groups and all the shuffles of a batch reuse."""
 
     def __init__(self, p: int, dtype: type) -> None:
-        self.dtype, side = dtype, _padded(p)
+        side = _padded(p)
         self.products: NDArray[Any] = np.empty((2, side, side + 16), dtype)
-        self.S = np.empty((p, p))
-        self.pairs = np.empty((2, 2, math.comb(p, 2)))
+        self.pairs: NDArray[Any] = np.empty((2, 2, math.comb(p, 2)), dtype)
 
 
 class Comparison:
     """The `Statistic` of a network test."""
 
-    def __init__(self, networks: Networks, method: Method) -> None:
+    def __init__(self, networks: Networks) -> None:
         # Only what shuffles need is kept, as workers get a copy.
-        self.method, self.precision = method, networks.target.precision
+        self.precision = networks.target.precision
         self.members, self.ties = networks.members, networks.ties
         self.values = np.ascontiguousarray(networks.rows.T)
         self.covariates = networks.covariates
@@ -81,7 +90,8 @@ class Comparison:
             group, fit, deviation = self._debias(member, ties, unranked, space, out)
             scale = 1 / nonzero(deviation)
             groups.append(group)
-            fits.append(fit._replace(estimate=fit.estimate * np.outer(scale, scale)))
+            precision = fit.precision * np.outer(scale, scale)
+            fits.append(Solution(precision, fit.gap, fit.converged))
         return groups, fits
 
     def __call__(self, labels: Mask) -> Scores:
@@ -104,16 +114,19 @@ class Comparison:
 
     def _compare(self, a: Debiased, b: Debiased, studentised: bool, out: Array) -> None:
         fade = 0 if self.precision else min(max(a.penalty, b.penalty) / 0.35, 1)
-        diagonals = np.array([a.own, b.own, a.diagonal, b.diagonal])
+        roots = np.sqrt(a.diagonal), np.sqrt(b.diagonal)
+        diagonals = np.array([a.own, b.own, *roots], a.pairs.dtype)
         kernel.compare(a.pairs, b.pairs, diagonals, fade, studentised, out)
 
-    def _solve(self, S: Array, n: int, ties: Ties | None) -> tuple[Solution, float]:
+    def _solve(
+        self, S: Array, n: int, ties: Ties | None
+    ) -> tuple[GlassoFit | _Inverse, SparsePrecision]:
         if not self.penalised:
             inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
-            return Solution((inverse + inverse.T) / 2), 0
-        penalty = network_penalty(n, len(S))
+            inverse = (inverse + inverse.T) / 2
+            return _Inverse(inverse), SparsePrecision.of(inverse)
         weights = None if ties is None else 1 / np.outer(*2 * [ties.reliability])
-        return next(self.method.path(PrecisionProblem(S, weights), [penalty])), penalty
+        return solve_correlations(S, network_penalty(n, len(S)), weights, _TOL)
 
     def _debias(
         self,
@@ -122,40 +135,42 @@ class Comparison:
         ranked: Mask,
         space: _Workspace,
         out: Array,
-    ) -> tuple[Debiased, Solution, Array]:
+    ) -> tuple[Debiased, GlassoFit | _Inverse, Array]:
         directions = np.ascontiguousarray(basis(self.covariates[member]).T)
         p, (terms, n) = len(self.values), directions.shape
-        X, U = np.empty((2, p, _padded(n)), space.products.dtype)
+        X, U = np.empty((2, p, _padded(n)), out.dtype)
         deviation = kernel.standardise(
             self.values, self.order, ranked.view(np.uint8), self.scores[n],
-            member.view(np.uint8), directions, X, space.products[0], space.S,
+            member.view(np.uint8), directions, X, space.products[0],
         )  # fmt: skip
-        S = repaired = space.S
-        if ties is not None:
-            S = ties.latent(space.S)
-            repaired = definite(S, n, space.dtype)
-        solution, penalty = self._solve(repaired, n, ties)
-        # Repair weakens correlations much as the ties did, so a penalised estimate is
-        # debiased towards the unrepaired ones.
-        S = S if self.penalised else repaired
-        theta, sandwich = solution.estimate, None
-        if ties is not None:
+        S, sandwich = space.products[0, :p, :p], None
+        if ties is None:
+            fit, theta = self._solve(S, n, ties)
+        else:
             X /= ties.reliability[:, None]
-            sandwich = np.empty((p, p))
+            tied = S.astype(float)
+            S = ties.latent(tied)
+            fit, theta = self._solve(repaired := definite(S, n, out.dtype), n, ties)
+            # Repair weakens correlations much as the ties did, so a penalised estimate
+            # is debiased towards the unrepaired ones.
+            S, sandwich = S if self.penalised else repaired, np.empty((p, p))
             kernel.multiply(theta, S, sandwich)
             kernel.multiply(theta, sandwich.T.copy(), sandwich)
-        strength = kernel.multiply(theta, X, U)
+        if self.penalised:
+            kernel.multiply(theta, X, U)
+        else:
+            np.matmul(fit.precision, X, out=U)
 
         freedom = max(n - terms - (2 if self.penalised else p), 1)
         unbiased = 1 if self.penalised else max(freedom - 1, 1) / n
-        diagonal = kernel.debias(
+        diagonal, strength = kernel.debias(
             theta, U, n, sandwich, deviation, unbiased if self.precision else 0,
             freedom, space.products, out,
         )  # fmt: skip
         if ties is not None:
-            kernel.widen_for_ties(space.S, S, ties.reliability, n**-0.5 / 2, out[1])
-        own = theta.diagonal().copy()
-        return Debiased(out, own, diagonal, strength, penalty), solution, deviation
+            kernel.widen_for_ties(tied, S, ties.reliability, n**-0.5 / 2, out[1])
+        group = Debiased(out, theta.diagonal, diagonal, strength, fit.alpha)
+        return group, fit, deviation
 
 
 def _padded(n: int) -> int:

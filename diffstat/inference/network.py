@@ -18,7 +18,6 @@ from diffstat.inference.calibration import (
 from diffstat.inference.debiasing import Comparison
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample
-from diffstat.solvers.registry import Method
 
 _WARM_UP = 40
 
@@ -69,12 +68,10 @@ def _allow_for_ties(tests: Calibration, networks: Networks, z: Array) -> Calibra
     )
 
 
-def infer_network(
-    sample: Sample, target: Target, method: Method, shuffles: Shuffles
-) -> Inference:
+def infer_network(sample: Sample, target: Target, shuffles: Shuffles) -> Inference:
     """Estimate and test the difference for every pair of variables."""
     networks = Networks(sample, target)
-    comparison = Comparison(networks, method)
+    comparison = Comparison(networks)
     (first, second), fits = comparison.observed()
     # Unequal groups are shrunk unequally, and shuffles show by how much. Shuffles
     # within strata keep some of a real difference, so they cannot.

@@ -24,7 +24,7 @@ from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample, basis
 from diffstat.solvers._checks import as_floats, as_weights
-from diffstat.solvers.registry import Method, get_solver
+from diffstat.solvers.registry import Method
 
 
 class DiffNetwork(DiffModel):
@@ -244,9 +244,7 @@ class DiffNetwork(DiffModel):
         return self._estimator(sample, method, weights, threshold=0)
 
     def _infer(self, shuffles: Shuffles) -> Inference:
-        # Debiasing removes the solver's error to first order, so a loose gap will do.
-        method = Method(get_solver(self._default_method, self._kinds), {"tol": 1e-5})
-        return infer_network(self.sample, self._target, method, shuffles)
+        return infer_network(self.sample, self._target, shuffles)
 
     def _plan(
         self, estimate: Estimate, inference: Inference | None, fdr: float

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from diffstat import _memory
-from diffstat._ext import symmetric
-from diffstat._typing import Array, Mask
+from diffstat._ext import glasso, symmetric
+from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers import _checks
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
@@ -92,6 +92,24 @@ class GlassoPath(tuple[GlassoFit, ...]):
     @property
     def converged(self) -> Mask:
         return np.array([fit.converged for fit in self])
+
+
+class SparsePrecision(NamedTuple):
+    """A symmetric matrix's diagonal, and its other non-zeros as compressed rows."""
+
+    diagonal: Array
+    starts: Indices
+    columns: Index
+    values: Array
+
+    @classmethod
+    def of(cls, matrix: Array) -> Self:
+        """Compress a dense matrix."""
+        used = matrix != 0
+        np.fill_diagonal(used, False)
+        starts, columns = np.append(0, used.sum(axis=1).cumsum()), used.nonzero()[1]
+        diagonal = matrix.diagonal().copy()
+        return cls(diagonal, starts, columns.astype(np.intc), matrix[used])
 
 
 def graphical_lasso(
@@ -190,7 +208,28 @@ def iterate_path(
     _checks.check_stopping(tol, maxiter)
     problem = _checked_problem(S, weights)
     _require_memory(problem, alphas[-kept:])
-    variance = problem.S.diagonal().copy()
+    return _solve_path(problem, alphas, tol, maxiter)
+
+
+def solve_correlations(
+    S: NDArray[Any], alpha: float, weights: Array | None, tol: float
+) -> tuple[GlassoFit, SparsePrecision]:
+    """For inner loops: nothing is checked, copied or laid out in full.
+
+    ``S`` is a correlation matrix with contiguous rows, in single or double precision.
+    """
+    problem = Problem(S, np.ones(len(S)), weights)
+    (fit,) = _solve_path(problem, [alpha], tol, _MAXITER)
+    blocks = [block for block in fit._blocks if isinstance(block, Block)]
+    if len(blocks) < len(fit._blocks):
+        return fit, SparsePrecision.of(fit.precision)
+    return fit, SparsePrecision(*glasso.sparse_precision(blocks, fit._variance))
+
+
+def _solve_path(
+    problem: Problem, alphas: list[float], tol: float, maxiter: int
+) -> Iterator[GlassoFit]:
+    variance = problem.S.diagonal().astype(float)
     target = tol * len(variance)
     # This stands in for zero: it changes no entry, but infinite weights still bind.
     least = max(1e-100 * min(variance.tolist()), 1e-300)
