@@ -59,6 +59,8 @@ def shifted(options):
             (100, 150),
         ]:
             yield (values, nobs, p), partial(studies.shifted, values, nobs, p)
+    for nobs, highest in [(300, 1.5), (1500, 2)]:
+        yield ("rare", nobs, 50), partial(studies.rare, nobs, highest)
 
 
 def means(options):

@@ -98,7 +98,24 @@ def shifted(values, nobs, p, seed):
     y = np.repeat([False, True], nobs)
     chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(chain).T - y[:, None]
-    results = ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1)
+    return network_alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1))
+
+
+def rare(nobs, highest, seed, p=50):
+    """A chain and a common factor, floored up to ``highest`` SDs above the mean.
+
+    In the second group each variable is 0.7 SDs higher or lower.
+    """
+    rng = np.random.default_rng(seed)
+    y = np.repeat([False, True], nobs)
+    chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
+    X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(0.64 * chain + 0.36).T
+    X += np.outer(y, rng.choice([-0.7, 0.7], p))
+    X = np.maximum(X, rng.uniform(0, highest, p))
+    return network_alarms(ds.DiffNetwork(y, X).fit(rng=rng, n_jobs=1))
+
+
+def network_alarms(results):
     return {
         **alarms(results),
         "node": results.node_test()["adjusted_pvalue"].min() <= FDR,

@@ -15,8 +15,8 @@ from diffstat.estimators.classifiers import Margins, QuadraticClassifier
 from diffstat.estimators.precisions import edges, log_determinant, times
 from diffstat.estimators.scores import (
     Ties,
+    clip_spectrum,
     correlation,
-    definite,
     hermite_series,
     no_ties,
     normal_scores,
@@ -72,8 +72,9 @@ class Networks:
         ties = self.ties[group]
         if ties is None:
             return self._products(group)
-        latent = ties.latent(correlation(self._products(group)))
-        return definite(latent, self.sample.sizes[group])
+        S = ties.latent(correlation(self._products(group)))
+        S = clip_spectrum(S, self.sample.sizes[group])  # reusing the name frees memory
+        return correlation(S)
 
     def _products(self, group: int) -> Array:
         rows = self.rows[self.members[group]]
@@ -189,6 +190,11 @@ def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
     """Where these entries above the diagonal come in `upper`'s order."""
     places: NDArray[Any] = rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
     return places
+
+
+def pair_products(by_variable: Array) -> Array:
+    """Each pair's product of its two variables' values, in `upper`'s order."""
+    return upper(np.multiply.outer(by_variable, by_variable))
 
 
 def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -65,7 +65,7 @@ class Ties:
     def latent(self, residual: Array) -> Array:
         """The latent correlations, from those of the scores; both given covariates.
 
-        They are estimated pair by pair, so they need not be `definite`.
+        They are estimated pair by pair, so they need not be definite.
         """
         if not self.loadings.size:
             return kernel.invert_series(residual, self.series)
@@ -94,13 +94,17 @@ def no_ties(p: int) -> Array:
 def correlation(covariance: Array) -> Array:
     """Rescale to a unit diagonal; a constant variable is uncorrelated with all."""
     scale = 1 / nonzero(np.sqrt(covariance.diagonal()))
-    scaled: Array = covariance * np.outer(scale, scale)
+    scaled: Array = np.outer(scale, scale)
+    scaled *= covariance
     np.fill_diagonal(scaled, 1)
     return scaled
 
 
-def definite(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
-    """Clip the spectrum of correlations from ``n`` rows, working in ``dtype``."""
+def clip_spectrum(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
+    """The nearest semidefinite matrix to correlations from ``n`` rows.
+
+    Its diagonal is above one, unless it is ``R`` itself. The work is done in ``dtype``.
+    """
     matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):
         values, vectors = _leading_eigenpairs(matrix, n + 20)
@@ -109,10 +113,8 @@ def definite(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
     else:
         values, vectors = np.linalg.eigh(matrix)
     root = vectors[:, values > 0] * np.sqrt(values[values > 0])
-    root /= nonzero(np.sqrt(squares(root.T)))[:, None]
-    repaired: Array = (root @ root.T).astype(float, copy=False)
-    np.fill_diagonal(repaired, 1)
-    return repaired
+    clipped: Array = (root @ root.T).astype(float, copy=False)
+    return clipped
 
 
 def _leading_eigenpairs(R: Array, count: int) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from diffstat._ext import network as kernel
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
 from diffstat.estimators.network import Networks
-from diffstat.estimators.scores import Ties, correlation, definite, normal_scores
+from diffstat.estimators.scores import Ties, clip_spectrum, correlation, normal_scores
 from diffstat.inference.calibration import Scores
 from diffstat.sample import basis, nonzero, residuals, squares
 from diffstat.solvers.contract import Solution
@@ -32,6 +32,10 @@ class Debiased(NamedTuple):
     @property
     def tested(self) -> Array:
         return self.pairs[0]
+
+    @property
+    def variance(self) -> Array:
+        return self.pairs[1]
 
     @property
     def shrinkage(self) -> Array:
@@ -149,11 +153,12 @@ class Comparison:
         else:
             X /= ties.reliability[:, None]
             tied = S.astype(float)
-            S = ties.latent(tied)
-            fit, theta = self._solve(repaired := definite(S, n, out.dtype), n, ties)
-            # Repair weakens correlations much as the ties did, so a penalised estimate
-            # is debiased towards the unrepaired ones.
-            S, sandwich = S if self.penalised else repaired, np.empty((p, p))
+            S = clip_spectrum(ties.latent(tied), n, out.dtype)
+            fit, theta = self._solve(rescaled := correlation(S), n, ties)
+            # Rescaling to a unit diagonal weakens correlations much as the ties did, so
+            # a penalised estimate is debiased towards those from before.
+            np.fill_diagonal(S, 1)
+            S, sandwich = S if self.penalised else rescaled, np.empty((p, p))
             kernel.multiply(theta, S, sandwich)
             kernel.multiply(theta, sandwich.T.copy(), sandwich)
         if self.penalised:
