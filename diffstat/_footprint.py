@@ -8,20 +8,20 @@ from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit
 # fmt: off
 _SOLVERS = {
     #            at one penalty, along a path
-    "glasso":    (52, 88),
+    "glasso":    (46, 80),
     "dtrace":    (80, 96),
     "logistic":  (112, 128),
     "fused":     (152, 208),
 }
 _OTHERS = {
     #            shared, for each job
-    "fit":        (100, 90),
+    "fit":        (90, 60),
     "matrices":   (48, 0),
     "simulation": (72, 0),
     "truth":      (48, 0),
 }
 # fmt: on
-_HELD = 24  # by the estimator of all the rows, while jobs fit parts of them
+_HELD = 36  # by the estimator of all the rows, while jobs fit parts of them
 _KEPT = 80  # by two routes' results, while they are compared
 _ROWS = 32  # bytes for each of the n x p values, in each job
 

@@ -13,7 +13,7 @@ from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit, req
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
 
-# The cap leaves 1 GB, in which a sparse network of 3,700 variables only just fits.
+# The cap leaves 1 GB, which holds a sparse network of 3,700 variables and little more.
 CHILD = """
 import json, resource, sys
 import numpy as np, pandas as pd, psutil
@@ -101,7 +101,7 @@ def test_the_promised_sizes_are_not_refused(monkeypatch):
     monkeypatch.setattr(_memory, "available", lambda: 6e9 - interpreter)
     assert network_jobs("sparse", 200, 10_000, n_jobs=2) == 2
     monkeypatch.setattr(_memory, "available", lambda: 8e9 - interpreter)
-    assert network_jobs("fit", 200, 5000, n_jobs=64) == 2
+    assert network_jobs("fit", 200, 5000, n_jobs=2) == 2
 
 
 def test_jobs_shrink_to_fit(monkeypatch):

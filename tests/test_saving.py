@@ -192,9 +192,8 @@ def test_no_rows_are_saved(kind, path):
         array = np.load(io.BytesIO(data))
         if name.endswith(("knots.npy", "scores.npy")):
             assert (np.diff(array) >= 0).all()
-        else:
-            assert not {60, 120} & set(array.shape)
-            assert not np.isin(array, DATA[[*X, "age"]]).any()
+        assert not {60, 120} & set(array.shape)
+        assert not np.isin(array, DATA[[*X, "age"]]).any()
 
 
 @pytest.mark.parametrize("name", ["network", "direct", "logit", "means"])

@@ -89,9 +89,8 @@ class Networks:
         X, Z = self.sample.X, self.sample.Z
         knots = scores = np.empty((X.shape[1], 0))
         if self.target.ranks:
-            places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
-            knots, X = np.sort(X, axis=0)[places].T, normal_scores(X)
-            scores = np.sort(X, axis=0)[places].T
+            knots, X = _knots(X), normal_scores(X)
+            scores = _knots(X)
         centre, adjustment, scale = [], [], []
         for member in self.members:
             rows, covariates = X[member] - X[member].mean(axis=0), Z[member]
@@ -161,6 +160,16 @@ def _scaled_pairs(matrix: Array, scale: Array, sign: int) -> Array:
     values = np.zeros(math.comb(p, 2))
     values[place_of(i, j, p)] = sign * matrix[i, j] / (scale[i] * scale[j])
     return values
+
+
+def _knots(X: Array) -> Array:
+    """Means of runs of sorted values, so that a saved file holds no one's own value."""
+    count = min(_KNOTS, len(X) // 3)
+    edges = np.linspace(0, len(X), count + 1).astype(int)
+    ordered = np.sort(X.T, axis=1)
+    means = np.add.reduceat(ordered, edges[:-1], axis=1) / np.diff(edges)
+    # Rounding must not unsettle a run of equal values.
+    return means.clip(ordered[:, edges[:-1]], ordered[:, edges[1:] - 1])
 
 
 def _with_curves(sample: Sample) -> Array:
