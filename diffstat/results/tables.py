@@ -4,7 +4,6 @@ import csv
 import html
 import io
 import textwrap
-from collections.abc import Callable
 from typing import Any
 
 from statsmodels.iolib.summary import Summary
@@ -16,7 +15,10 @@ WIDTH = 78
 
 
 class TextTable(SimpleTable):  # type: ignore[misc]
-    """Rows of text under an optional header; ``aligns`` has an l or r per column."""
+    """Rows of text under an optional header; ``aligns`` has an l or r per column.
+
+    It lays itself out, as statsmodels takes seconds over a support of thousands.
+    """
 
     def __init__(
         self, rows: list[list[str]], header: list[str] | None, title: str, aligns: str
@@ -36,27 +38,42 @@ class TextTable(SimpleTable):  # type: ignore[misc]
             f"{{:{'<' if align == 'l' else '>'}{width}}}"
             for align, width in zip(self.aligns, widths, strict=True)
         )
-        # Laid out here, as statsmodels takes seconds over a support of thousands.
         lines = [line.format(*row) for row in rows]
         rule = "=" * len(lines[0])
         if self.header:
             lines.insert(1, "-" * len(rule))
         return "\n".join([self.title.center(len(rule)), rule, *lines, rule])
 
-    def _escaped(self, escape: Callable[[str], str]) -> Any:
-        return SimpleTable(
-            [list(map(escape, row)) for row in self.rows],
-            self.header and list(map(escape, self.header)),
-            title=escape(self.title),
-            data_aligns=self.aligns,
-            ltx_fmt={"replacements": {}},
+    def as_html(self, **_: Any) -> str:
+        def line(tag: str, row: list[str]) -> str:
+            cells = f"</{tag}> <{tag}>".join(map(html.escape, row))
+            return f"<tr><{tag}>{cells}</{tag}></tr>"
+
+        return "\n".join(
+            [
+                '<table class="simpletable">',
+                f"<caption>{html.escape(self.title)}</caption>",
+                *([line("th", self.header)] if self.header else []),
+                *(line("td", row) for row in self.rows),
+                "</table>",
+            ]
         )
 
-    def as_html(self, **options: Any) -> str:
-        return str(self._escaped(html.escape).as_html(**options))
+    def as_latex_tabular(self, center: bool = True, **_: Any) -> str:
+        def line(row: list[str]) -> str:
+            return " & ".join(map(for_latex, row)) + r" \\"
 
-    def as_latex_tabular(self, center: bool = True, **options: Any) -> str:
-        return str(self._escaped(for_latex).as_latex_tabular(center, **options))
+        lines = [
+            rf"\begin{{tabular}}{{{self.aligns}}}",
+            r"\toprule",
+            *([line(self.header), r"\midrule"] if self.header else []),
+            *map(line, self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        return "\n".join(
+            [r"\begin{center}", *lines, r"\end{center}"] if center else lines
+        )
 
     def as_csv(self, **_: Any) -> str:
         return _as_csv(
