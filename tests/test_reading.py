@@ -312,3 +312,9 @@ def test_round_trip(
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     path.write_bytes((title + text).encode(encoding))
     assert_frame_equal(read_table(path, group="group"), expected, check_exact=True)
+
+
+def test_long_table_separated_by_spaces(read):
+    long = pd.concat([clean()] * 40, ignore_index=True)
+    spaced = read(long.to_csv(sep=" ", index_label=False, na_rep="NA"))
+    pd.testing.assert_frame_equal(spaced, read(long.to_csv(index=False)))

@@ -110,7 +110,8 @@ def _find_delimiter(table: Table, lines: list[str]) -> str:
     scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     # Spaces, as R's write.table uses, are a last resort: names often hold them.
-    return " " if not scores[best] and agreement(" ") > len(lines) / 2 else best
+    sampled = min(len(lines), SAMPLE_ROWS)
+    return " " if not scores[best] and agreement(" ") > sampled / 2 else best
 
 
 def _without_captions(
