@@ -121,3 +121,22 @@ def test_help_does_not_import_numpy(command):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "Examples:" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_every_text_column_is_named_at_once(run):
+    table().assign(site=["n", "s"] * 75, hand=["l", "r", "r"] * 50).to_csv("text.csv")
+    status, _, err = run("means text.csv")
+    assert status == 1
+    assert "not numeric: 'site', 'hand'" in err
+    assert "site[T.s]" in run("means text.csv --format csv --formula", "group ~ .")[1]
+
+
+def test_ids_that_repeat_are_pointed_out(run):
+    data = table((20, 20))
+    data.assign(ID=[*range(20)] * 2).to_csv("paired.csv")
+    assert "each 'ID' is in two groups" in run("means paired.csv")[2]
+    assert "'ID'" not in run("means paired.csv --pairs ID")[2]
+    data.assign(ID=np.arange(40) // 2).to_csv("visits.csv")
+    assert "'ID' repeats an earlier value in 20 of" in run("means visits.csv")[2]
+    data.assign(ID=range(40)).to_csv("once.csv")
+    assert "repeats" not in run("means once.csv")[2]

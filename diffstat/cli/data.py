@@ -159,6 +159,8 @@ class Source:
 
     def model(self, kind: Any, **options: Any) -> Any:
         """Read the data, and build a model of this class."""
+        from diffstat.reading.table import listing, text_columns
+
         table, group = self.read()
         if self.formula:
             return kind.from_formula(
@@ -171,9 +173,10 @@ class Source:
                 "--group, --adjust and --pairs must name different columns"
             )
         variables = table.drop(columns=roles)
-        for name in variables.select_dtypes(exclude=["number", "bool"]):
+        if text := text_columns(variables):
             raise ValueError(
-                f"column {name!r} is not numeric: add it to --adjust or --drop"
+                f"not numeric: {listing(text, 20)}. Name each in --adjust or --drop, "
+                "or use a --formula to compare its categories."
             )
         return kind(
             table[group],

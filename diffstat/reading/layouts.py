@@ -118,6 +118,8 @@ def read_table(
         _tidy(table, group)
         ids = [name for name in find_identifiers(table.frame) if name not in needed]
         index = _index_from(table.frame, ids)
+        if group is not None:
+            _note_pairs(table, ids, group)
         _leave_out_ids(table, ids)
         check_spellings(table, group, levels)
         table.frame.index = index
@@ -179,6 +181,23 @@ def _index_from(frame: pd.DataFrame, ids: list[str]) -> pd.Index:
             index: pd.Index = pd.Index(column)
             return index.rename(None if is_row_names(name) else name)
     return pd.RangeIndex(len(frame))
+
+
+def _note_pairs(table: Table, ids: list[str], group: str) -> None:
+    """An ID that is left out would take with it the only sign that rows are related."""
+    for name in ids:
+        known = table.frame[[name, group]].dropna()
+        twice = (known[name].value_counts() == 2).all()
+        if len(known) and twice and not known.duplicated().any():
+            table.note(
+                f"each {name!r} is in two groups. If it names the same subject, the "
+                "rows are paired: give it as --pairs, or in Python as keep and pairs."
+            )
+        elif repeats := known[name].duplicated().sum():
+            table.note(
+                f"{name!r} repeats an earlier value in {repeats:,} of the rows. Tests "
+                "take rows to be independent, unless they are given as pairs."
+            )
 
 
 def _leave_out_ids(table: Table, ids: list[str]) -> None:
