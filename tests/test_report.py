@@ -241,3 +241,10 @@ def test_the_command_checks_its_paths_and_then_writes_both(
     page = Path("r.html").read_text(encoding="utf-8")
     assert "x5 -- x6" in page
     assert str(tmp_path) not in page
+
+
+def test_coded_groups_are_named_with_their_column():
+    group, X = split(table())
+    page = ds.DiffNetwork((group == "b").astype(int).rename("sick"), X).fit().to_html()
+    assert {"higher in sick = 1", "higher in sick = 0"} <= set(pictures(page)[0])
+    assert "We compared sick = 1 (n = 70)" in page

@@ -75,8 +75,17 @@ def common_scale(
     return scale[rows] * scale[columns], name
 
 
+def group_names(results: Results) -> list[str]:
+    """The reference and the other; a code such as 1 says little without its column."""
+    layout = results._layout
+    return [
+        level if isinstance(level, str) else f"{layout.label_name} = {level}"
+        for level in layout.levels
+    ]
+
+
 def direction(results: Results) -> str:
-    reference, other = results._layout.levels
+    reference, other = group_names(results)
     return f"{other} minus {reference}"
 
 

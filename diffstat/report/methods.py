@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from diffstat import __version__
 from diffstat._words import counted, listing
+from diffstat.report.choosing import group_names
 from diffstat.results.results import (
     InferenceResults,
     RegularizedResults,
@@ -24,7 +25,7 @@ _RULES = {
 
 def _design(results: Results) -> list[str]:
     layout = results._layout
-    (reference, other), (first, second) = layout.levels, layout.sizes
+    (reference, other), (first, second) = group_names(results), layout.sizes
     sentences = [
         f"We compared {other} (n = {second:,}) with the reference group, {reference} "
         f"(n = {first:,}), on {counted(len(layout.variables), 'variable')}"

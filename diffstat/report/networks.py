@@ -108,7 +108,7 @@ def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     circle.frame(ax, 1)
     circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
     label(ax, name.capitalize() + choosing.cut(len(places), len(results._selected)))
-    reference, other = results._layout.levels
+    reference, other = choosing.group_names(results)
     _key(ax, f"higher in {other}", f"higher in {reference}", _widest(top))
     return ax
 
@@ -135,7 +135,7 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     circle, values = _Circle(results, places), values_at(places)
     top = abs(values).max()
     reach, differs = circle.frame(ax, 2), np.isin(places, results._selected)
-    for g, level in enumerate(layout.levels):
+    for g, level in enumerate(choosing.group_names(results)):
         shift = 2 * reach * g
         circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, shift)
         ax.text(
