@@ -401,3 +401,29 @@ def test_missing_values_that_confound_one_variable():
     results = ds.DiffMeans(np.arange(60) < 30, X, covariates=site, missing="drop").fit()
     assert "confounded with a covariate): x1" in words(results)
     assert "x2 (3)" in words(results)
+
+
+def test_a_formula_in_the_order_of_a_t_test_is_explained():
+    with pytest.raises(ValueError, match="The group comes first"):
+        dsf.diffmeans("x1 ~ group", table())
+
+
+def test_whole_float_labels_are_shown_as_integers():
+    data = table().assign(group=np.repeat([0.0, 1.0], 75))
+    assert "Difference: 1 minus 0 (" in words(dsf.diffmeans("group ~ .", data).fit())
+
+
+@every_model
+def test_saved_row_numbers_are_no_discovery(model):
+    data = table().reset_index(names="Unnamed: 0")
+    results = model.from_formula("group ~ .", data).fit()
+    assert results.support.equals(model(*split(table())).fit().support)
+    assert "Set aside (row numbers): Unnamed: 0." in words(results)
+
+
+def test_the_columns_that_cost_rows_are_named():
+    data = table()
+    data.loc[:9, "x4"] = data.loc[9:11, "x2"] = np.nan
+    assert "missing in: x4 (10), x2 (3)." in words(
+        dsf.difflogit("group ~ .", data).fit()
+    )

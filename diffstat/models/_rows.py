@@ -19,11 +19,19 @@ def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any
     else:
         levels = present.drop_duplicates().tolist()
         levels.sort(key=None if len({isinstance(v, str) for v in levels}) == 1 else str)
+    # One missing label, or a Stata file, turns the codes 0 and 1 into floats.
+    if all(isinstance(level, float) and level.is_integer() for level in levels):
+        levels = [int(level) for level in levels]
     shown = listing([repr(level) for level in levels])
     if len(levels) != 2:
+        advice = "Keep the rows of two of them (--levels on the command line)."
+        if len(levels) > 10 and labels.dtype.kind in "iuf":
+            advice = (
+                "The group comes first, as in 'group ~ x1 + x2', not a measurement."
+            )
         raise ValueError(
             f"{name!r} must have exactly two levels, but has {len(levels)}: {shown}"
-            + (". Keep the rows of two of them." if len(levels) > 2 else "")
+            + f". {advice}" * (len(levels) > 2)
         )
     if reference is not None and reference not in levels:
         raise ValueError(f"reference {reference!r} is not a level of {name!r}: {shown}")

@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Hashable, Iterator, Mapping
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -109,6 +109,9 @@ class GroupData(Named):
         usable, notes = self._usable_columns(sample, table.columns, levels)
         if not self._needs_complete_rows:
             notes += _rows.describe_gaps(sample.X, table.columns)
+        if (after < before).any():
+            lacking = listing([f"{column} ({count})" for column, count in gaps])
+            notes.append(f"Rows were dropped for values missing in: {lacking}.")
         if (group < 0).any():
             notes.append(
                 f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
@@ -181,7 +184,10 @@ class GroupData(Named):
             context = {**caller.f_globals, **caller.f_locals}
         data = _inputs.as_frame(data, "data", "x") if isinstance(data, dict) else data
         if not isinstance(data, pd.DataFrame):
-            raise ValueError(f"data must be a data frame, not {type(data).__name__}")
+            raise ValueError(
+                f"data must be a data frame, not {type(data).__name__}. The formula "
+                "comes first and the data second; diffstat.read_table reads a file."
+            )
         if "covariates" in options:
             raise ValueError(
                 "in a formula, covariates go after a bar: 'group ~ . | age'"
@@ -260,7 +266,9 @@ class GroupData(Named):
     ) -> tuple[Mask, list[str]]:
         """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
-        for cause, unusable in self._faults(sample, levels):
+        # This is pandas' name for the row numbers that write.csv and to_csv save.
+        numbering = ("row numbers", names.isin(["Unnamed: 0"]))
+        for cause, unusable in chain([numbering], self._faults(sample, levels)):
             if (unusable := unusable & usable).any():
                 aside: list[Hashable] = names[unusable].tolist()
                 notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")

@@ -91,7 +91,7 @@ def header(results: Results) -> dict[str, str]:
             facts["Overall strength"] = (
                 "not comparable, as one group has more ties"
                 if math.isnan(pvalue)
-                else f"differs by {number(change)}, p = {number(pvalue)}"
+                else f"difference = {number(change)}, p = {number(pvalue)}"
             )
     return facts
 
