@@ -427,3 +427,10 @@ def test_the_columns_that_cost_rows_are_named():
     assert "missing in: x4 (10), x2 (3)." in words(
         dsf.difflogit("group ~ .", data).fit()
     )
+
+
+def test_adjusted_means_are_called_so():
+    model = dsf.diffmeans("group ~ . | x2", table())
+    assert "adjusted mean of" in words(model.fit())
+    assert "adjusted mean of" in words(model.fit_regularized())
+    assert "adjusted mean" not in words(dsf.diffmeans("group ~ .", table()).fit())

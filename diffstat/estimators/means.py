@@ -65,6 +65,7 @@ class MeanShift:
             fit = _regress(X[:, part], design, inverse)
             coef[:, part], self.scale[part], self.error[part] = fit
         self.middle, self.difference = coef[0], coef[1]
+        self.value_name = "adjusted mean" if Z.size else None
         self.adjustment = coef[2:] / units[:, None]
 
     def standardise(self, sample: Sample, columns: slice = slice(None)) -> Array:
@@ -165,5 +166,5 @@ class ThresholdedMeans(Estimator):
         return Estimate(
             params, self.shift.values, self.shift.classifier(params),
             alpha, solution.gap, solution.converged,
-            scale=1 / nonzero(self.shift.scale),
+            scale=1 / nonzero(self.shift.scale), value_name=self.shift.value_name,
         )  # fmt: skip

@@ -75,6 +75,5 @@ def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
         if sample.Z.size
         else "Welch t"
     )
-    return Inference(
-        name, Estimate(params, values, classifier), bse, calibration, freedom, spread
-    )
+    estimate = Estimate(params, values, classifier, value_name=shift.value_name)
+    return Inference(name, estimate, bse, calibration, freedom, spread)
