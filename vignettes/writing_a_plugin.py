@@ -3,6 +3,16 @@
     python vignettes/writing_a_plugin.py
 
 The solver is l1 logistic regression by accelerated proximal gradient steps (FISTA).
+It passes the checks and selects what the built-in solver does, whereas a version that
+stops early is caught. The script prints:
+
+    Passed: declaration, path, single penalty, more variables than rows, ...
+    fista selects: ['mean concave points', 'worst radius', 'worst texture',
+        'worst concave points']
+    lasso selects: ['mean concave points', 'worst radius', 'worst texture',
+        'worst concave points']
+    converged is False: plugin 'hasty' claimed to converge at alpha = 0.0637, but
+        diffstat finds a duality gap of ...
 """
 
 import warnings
