@@ -362,6 +362,7 @@ def test_totals_and_copies_do_not_upset_a_network():
     results = ds.DiffNetwork(y, X.assign(copy=np.exp(X.x4))).fit()
     assert {("x3", "x4"), ("x3", "copy")} <= set(results.support)
     assert results.params["x3", "x4"] < -0.1  # the copies share the change
+    assert (results.params["x4", "copy"], results.pvalues["x4", "copy"]) == (0, 1)
 
 
 def test_text_codes_are_categorical_covariates():

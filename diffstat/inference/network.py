@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from diffstat._typing import Array
+from diffstat._typing import Array, Mask
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.network import Networks, Target, pair_products
+from diffstat.estimators.network import Networks, Target, pair_products, upper
 from diffstat.inference import ties
 from diffstat.inference.calibration import (
     Scores,
@@ -34,6 +34,12 @@ def _centre_and_scale(moments: Array, centred: bool) -> tuple[Array, Array]:
     return mean * sure * centred, scale * math.sqrt(common)
 
 
+def _copies(rows: Array) -> Mask:
+    """Which pairs of standardised variables are equal, or opposite, in every row."""
+    fingerprint = np.abs(np.sin(np.arange(len(rows)) ** 2) @ rows).round(11)
+    return upper(np.equal.outer(fingerprint, fingerprint))
+
+
 def infer_network(sample: Sample, target: Target, shuffles: Shuffles) -> Inference:
     """Estimate and test the difference for every pair of variables."""
     networks = Networks(sample, target)
@@ -45,8 +51,13 @@ def infer_network(sample: Sample, target: Target, shuffles: Shuffles) -> Inferen
     centred = comparison.penalised and not sample.Z.size and len(set(sample.sizes)) > 1
     moments = shuffles.moments(comparison, _WARM_UP)
     error, change = comparison.error(first, second), second.tested - first.tested
-    z, strength = (change / error)[None], second.strength - first.strength
     centre, scale = _centre_and_scale(moments, centred)
+    if not target.precision:
+        # Two copies of a variable are perfectly linked in both groups.
+        copies = _copies(networks.rows)
+        change[copies] = centre[copies] * error[copies]
+        second.tested[copies] = first.tested[copies] + change[copies]
+    z, strength = (change / error)[None], second.strength - first.strength
     # Under a penalty, real changes leak a little into every pair, which shuffles cannot
     # show. If the ordinary scores are wider than shuffled ones, widen the errors too.
     leak = 1.0
