@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._formulaic import Part, Side, parse
-from ._table import Table
-from .recipe import Recipe, recipes
+from diffstat.formula._formulaic import Part, Side, parse
+from diffstat.formula._table import Table
+from diffstat.formula.recipe import Recipe, recipes
 
 __all__ = ["Design", "Encoder", "build_design", "check_formula", "codes_as_categories"]
 

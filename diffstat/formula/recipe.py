@@ -15,10 +15,9 @@ import pandas as pd
 
 from diffstat._typing import Array
 from diffstat._words import listing
-
-from ._expressions import learning_calls, require_listed
-from ._formulaic import Part, Source
-from ._table import Kind, Table
+from diffstat.formula._expressions import learning_calls, require_listed
+from diffstat.formula._formulaic import Part, Source
+from diffstat.formula._table import Kind, Table
 
 
 @dataclass(frozen=True)
