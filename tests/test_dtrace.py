@@ -12,8 +12,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from diffstat._interrupt import stopped_by
 from diffstat.solvers import dtrace
-from diffstat.solvers._checks import NoOptimumError
-from diffstat.solvers.contract import DifferenceProblem
+from diffstat.solvers.contract import DifferenceProblem, NoOptimumError
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/dtrace.json").read_text())
 SINGULAR = [case for case in REFERENCE if case["boundary"] > 1e-9]

@@ -16,8 +16,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from diffstat import _ext, graphical_lasso
 from diffstat._interrupt import stopped_by
-from diffstat.solvers._checks import NoOptimumError
-from diffstat.solvers.contract import DifferenceProblem
+from diffstat.solvers.contract import DifferenceProblem, NoOptimumError
 from diffstat.solvers.fused import solve
 
 

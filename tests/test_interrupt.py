@@ -14,7 +14,7 @@ import diffstat as ds
 from diffstat._ext import glasso, logistic
 from diffstat._interrupt import stopped_by
 from diffstat.solvers._glasso_block import Problem
-from diffstat.solvers._logistic_designs import DenseDesign
+from diffstat.solvers.logistic_designs import DenseDesign
 
 # Each solve takes far longer than the test waits, and says when it is under way.
 CHILD = """

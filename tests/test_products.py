@@ -19,8 +19,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from diffstat._ext import logistic
 from diffstat._interrupt import stopped_by
-from diffstat.solvers._checks import NoOptimumError
-from diffstat.solvers.contract import DifferenceProblem
+from diffstat.solvers.contract import DifferenceProblem, NoOptimumError
 from diffstat.solvers.products import solve
 
 REFERENCE = Path(__file__).parent / "reference"

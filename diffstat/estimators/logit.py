@@ -12,10 +12,9 @@ from diffstat.adjusted import Adjusted
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.sample import Sample, nonzero, pieces
-from diffstat.solvers._checks import NoOptimumError
-from diffstat.solvers._logistic_designs import DenseDesign
-from diffstat.solvers.contract import LogisticProblem, Solution
+from diffstat.solvers.contract import LogisticProblem, NoOptimumError, Solution
 from diffstat.solvers.logistic import follow_path, held_out_odds
+from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.registry import Method
 
 T = TypeVar("T")

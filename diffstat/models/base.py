@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import as_floats, as_penalties, as_weights, check_stopping
 from diffstat._typing import Array
 from diffstat._words import listing
 from diffstat.diagnostics.power import Plan
@@ -24,7 +25,6 @@ from diffstat.results.results import (
     StabilityResults,
 )
 from diffstat.sample import Sample
-from diffstat.solvers._checks import as_floats, as_penalties, as_weights, check_stopping
 from diffstat.solvers.registry import Method, get_solver
 from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import as_floats, as_weights
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
@@ -23,7 +24,6 @@ from diffstat.models.base import DiffModel
 from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample, basis
-from diffstat.solvers._checks import as_floats, as_weights
 from diffstat.solvers.registry import Method
 
 

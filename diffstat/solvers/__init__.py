@@ -1,10 +1,10 @@
 """Solvers on plain arrays, and all that the author of a plugin needs to import."""
 
-from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.contract import (
     DifferenceProblem,
     LogisticProblem,
     MeansProblem,
+    NoOptimumError,
     PrecisionProblem,
     Solution,
     Solver,

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from diffstat import _checks
 from diffstat._ext import dtrace
 from diffstat._typing import Array
-from diffstat.solvers import _checks
 from diffstat.solvers.contract import DifferenceProblem
 
 Places = NDArray[np.intp]

@@ -12,8 +12,8 @@ import numpy as np
 from diffstat._ext import fused, glasso, symmetric
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
-from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers._glasso_rescue import SINGULAR
+from diffstat.solvers.contract import NoOptimumError
 
 
 @dataclass(frozen=True)

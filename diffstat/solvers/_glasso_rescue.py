@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from diffstat._ext import glasso, symmetric
 from diffstat._typing import Array
-from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers.contract import NoOptimumError
 
 SINGULAR = 1e-11  # on the correlation scale, an eigenvalue this small counts as zero
 

@@ -9,8 +9,8 @@ from scipy.special import entr, expit
 from diffstat._ext import logistic as kernel
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Indices, Mask
-from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers._separation import separates
+from diffstat.solvers.contract import NoOptimumError
 
 _LONGEST_STRIDE = 0.5  # in log alpha; longer ones are taken in rough stages
 

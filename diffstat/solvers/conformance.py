@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from diffstat._typing import Array
-from diffstat.solvers._checks import NoOptimumError
 from diffstat.solvers.contract import (
     DifferenceProblem,
     LogisticProblem,
     MeansProblem,
+    NoOptimumError,
     PrecisionProblem,
     Problem,
     Solver,

@@ -65,6 +65,10 @@ Problem = MeansProblem | LogisticProblem | PrecisionProblem | DifferenceProblem
 KINDS = ("means", "logistic", "precision", "difference")
 
 
+class NoOptimumError(ValueError):
+    """The objective has no minimum at this penalty."""
+
+
 class Solution(NamedTuple):
     """A solver's answer at one penalty; ``gap`` bounds the objective's error.
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffstat import _checks
 from diffstat._ext import dtrace
 from diffstat._typing import Array, Mask
-from diffstat.solvers import _checks
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._dtrace_loss import Loss, Places, WorkingSet
 from diffstat.solvers._dtrace_ray import RayTest
-from diffstat.solvers.contract import DifferenceProblem, Solution
+from diffstat.solvers.contract import DifferenceProblem, NoOptimumError, Solution
 
 _ROUND = 100  # most steps between looks at the entries outside the working set
 _MOST_EXACT = 4000  # entries; the exact solver holds two square matrices of this size
@@ -59,7 +60,7 @@ def solve(
     for alpha in penalties:
         gap = path.minimise(alpha, tol, maxiter)
         if not gap <= tol:
-            _checks.warn_unconverged("The D-trace solver", alpha, gap, tol, "KKT gap")
+            warn_unconverged("The D-trace solver", alpha, gap, tol, "KKT gap")
         entries = path.entries
         units = loss.scale[entries.rows] * loss.scale[entries.columns]
         yield Solution(entries.matrix(path.x * units), gap, gap <= tol)
@@ -89,7 +90,7 @@ class _Path:
             if gap <= tol:
                 return gap
             if steps and self._diverges(alpha):
-                raise _checks.NoOptimumError(
+                raise NoOptimumError(
                     f"alpha = {alpha:.3g} is too small: a group's covariance matrix is "
                     "singular, and the D-trace objective has no minimum. Raise alpha."
                 )

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from diffstat import _checks
 from diffstat._ext import symmetric
 from diffstat._typing import Array
-from diffstat.solvers import _checks
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._fused_block import Block, independent, solve_block
 from diffstat.solvers.contract import DifferenceProblem, Solution
 from diffstat.solvers.glasso import _checked_problem
@@ -86,7 +87,7 @@ def solve(
             gap += part
         converged = gap <= tol * p
         if not converged:
-            _checks.warn_unconverged("The fused graphical lasso", alpha, gap, tol * p)
+            warn_unconverged("The fused graphical lasso", alpha, gap, tol * p)
         previous = (W, T, own) if converged else None
         first, second = T * scale
         yield Solution(second - first, gap, converged, networks=(first, second))

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from diffstat import _memory
+from diffstat import _checks, _memory
 from diffstat._ext import glasso, symmetric
 from diffstat._typing import Array, Indices, Mask
-from diffstat.solvers import _checks
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
 
@@ -249,7 +249,7 @@ def _solve_path(
             blocks.append(block)
             gap, n_iter = gap + block.gap, max(n_iter, block.sweeps)
         if not gap <= target:
-            _checks.warn_unconverged("The graphical lasso", alpha, gap, target)
+            warn_unconverged("The graphical lasso", alpha, gap, target)
         history = [stage, *history[:1]] if len(stage.blocks) == len(blocks) else []
         yield GlassoFit(alpha, gap, gap <= target, n_iter, blocks, variance)
 

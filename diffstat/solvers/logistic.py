@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from diffstat import _checks
 from diffstat._typing import Array, Indices, Mask
-from diffstat.solvers import _checks
-from diffstat.solvers._logistic_designs import DenseDesign, SparseDesign
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._logistic_follower import Design, Follower
+from diffstat.solvers.logistic_designs import DenseDesign, SparseDesign
 
 _TOL, _MAXITER = 1e-6, 200
 
@@ -138,7 +139,7 @@ def _converged(alphas: list[float], gap: Array, target: float) -> Mask:
     converged = gap <= target
     if not converged.all():
         k = int(gap.argmax())
-        _checks.warn_unconverged("Logistic regression", alphas[k], gap[k], target)
+        warn_unconverged("Logistic regression", alphas[k], gap[k], target)
     return converged
 
 

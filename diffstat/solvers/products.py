@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffstat import _checks
 from diffstat._ext import logistic as kernel
 from diffstat._typing import Array, Mask
-from diffstat.solvers import _checks
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._logistic_follower import Follower
-from diffstat.solvers.contract import DifferenceProblem, Solution
+from diffstat.solvers.contract import DifferenceProblem, NoOptimumError, Solution
 
 
 def solve(
@@ -60,7 +61,7 @@ def solve(
         converged = gap <= follower.target
         if not converged:
             name = "Logistic regression on products"
-            _checks.warn_unconverged(name, alpha, gap, follower.target)
+            warn_unconverged(name, alpha, gap, follower.target)
         yield Solution(products.difference(coef), gap, converged, intercept)
 
 
@@ -114,7 +115,7 @@ def _checked_rows(rows: tuple[Array, Array]) -> Array:
 def _refuse_saturation(free: Mask, n: int) -> None:
     """Spare the memory that it would take to find so many products separating."""
     if free.sum() >= n:
-        raise _checks.NoOptimumError(
+        raise NoOptimumError(
             f"{free.sum()} unpenalised products are too many for {n} rows. Penalise "
             "them (alpha and weights above zero) or leave them out."
         )

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diffstat._checks import as_floats, refuse_non_finite
 from diffstat._typing import Array
-from diffstat.solvers._checks import NoOptimumError, as_floats, refuse_non_finite
 from diffstat.solvers.contract import (
     DifferenceProblem,
     LogisticProblem,
     MeansProblem,
+    NoOptimumError,
     PrecisionProblem,
     Problem,
     Solution,

@@ -14,7 +14,7 @@ from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
 from diffstat.sample import Sample
-from diffstat.solvers._checks import NoOptimumError
+from diffstat.solvers.contract import NoOptimumError
 
 RULES = ("theory", "cv", "ebic")
 _EBIC_GAMMA = 0.5

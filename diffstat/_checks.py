@@ -1,18 +1,13 @@
-"""Argument checks and the warning that the solvers share."""
+"""Argument checks that the layers share. Each raises ``ValueError``."""
 
 import math
 import numbers
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffstat._typing import Array
-
-
-class NoOptimumError(ValueError):
-    """The objective has no minimum at this penalty."""
 
 
 def as_floats(values: ArrayLike, name: str) -> Array:
@@ -72,17 +67,3 @@ def check_stopping(tol: float, maxiter: int) -> None:
         raise ValueError(f"tol must be a positive number, not {tol!r}")
     if not (isinstance(maxiter, numbers.Integral) and maxiter >= 1):
         raise ValueError(f"maxiter must be a positive integer, not {maxiter!r}")
-
-
-def warn_unconverged(
-    solver: str, alpha: float, gap: float, target: float, measure: str = "duality gap"
-) -> None:
-    """Warn in statsmodels' category, which is slow to import, with the gap."""
-    from statsmodels.tools.sm_exceptions import ConvergenceWarning
-
-    warnings.warn(
-        f"{solver} did not converge at alpha = {alpha:.3g}: its {measure} is "
-        f"{gap:.2g}, above the target of {target:.2g}. Raise maxiter, tol or alpha.",
-        ConvergenceWarning,
-        stacklevel=4,
-    )

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from diffstat import _checks
 from diffstat._ext import logistic as kernel
 from diffstat._typing import Array, Indices, Mask
-from diffstat.solvers import _checks
 
 _TALL_ROWS = 4096  # with fewer, copies of the columns are small and quicker to read
 
