@@ -65,5 +65,36 @@ def check_stopping(tol: float, maxiter: int) -> None:
     """Refuse a tolerance or an iteration limit that makes no sense."""
     if not (isinstance(tol, numbers.Real) and 0 < tol < math.inf):
         raise ValueError(f"tol must be a positive number, not {tol!r}")
-    if not (isinstance(maxiter, numbers.Integral) and maxiter >= 1):
-        raise ValueError(f"maxiter must be a positive integer, not {maxiter!r}")
+    require_count("maxiter", maxiter)
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but an integer of at least ``least``."""
+    if not (isinstance(value, numbers.Integral) and int(value) >= least):
+        raise ValueError(
+            f"{name} must be an integer of at least {least}, not {value!r}"
+        )
+
+
+def require_fraction(name: str, value: object, above: float = 0) -> None:
+    """Refuse anything but a number strictly between ``above`` and one."""
+    if not (isinstance(value, numbers.Real) and above < float(value) < 1):
+        raise ValueError(f"{name} must be between {above} and 1, not {value!r}")
+
+
+def require_sizes(nobs: Any, least: int) -> None:
+    """Refuse anything but two group sizes."""
+    if np.shape(nobs) != (2,) or not all(
+        isinstance(n, numbers.Integral) and int(n) >= least for n in nobs
+    ):
+        raise ValueError(
+            f"nobs must be two group sizes of at least {least}, not {nobs!r}"
+        )
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    """The generator that a user's ``rng`` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error

@@ -98,3 +98,12 @@ def test_bad_questions_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("nobs", [100, (0, 5), (5, 5, 5), ("5", "5")])
+def test_a_plan_needs_two_group_sizes(nobs):
+    pilot = ds.DiffMeans(*split(table())).fit_regularized()
+    with pytest.raises(ValueError, match="nobs must be two group sizes"):
+        ds.diagnostics.assumed_design("means", 3, nobs)
+    with pytest.raises(ValueError, match="nobs must be two group sizes"):
+        pilot.diagnostics.power(0.5, nobs)

@@ -1,6 +1,5 @@
 """Cross-validate every route on the same rows and folds."""
 
-import numbers
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
 from diffstat.comparison.results import Comparison, HeldOut
 from diffstat.comparison.routes import (
@@ -148,8 +148,7 @@ def _check_routes(routes: Any) -> None:
 
 
 def _outer_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Indices:
-    if not (isinstance(n_folds, numbers.Integral) and n_folds >= 2):
-        raise ValueError(f"n_folds must be an integer of at least 2, not {n_folds!r}")
+    require_count("n_folds", n_folds, 2)
     return folds(sample, min(n_folds, *sample.sizes), rng)
 
 

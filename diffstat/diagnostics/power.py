@@ -10,6 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr, expit, ndtr, ndtri, stdtrit
 
+from diffstat._checks import (
+    require_fraction,
+    require_sizes,
+)
 from diffstat._typing import Array
 
 Sizes = tuple[float, float]
@@ -106,7 +110,7 @@ class Plan(ABC):
         sizes: Sizes | None = None,
     ) -> float:
         """The least difference found with this power; infinite if there is none."""
-        _check_power(power)
+        require_fraction("power", power, above=0.05)
         low, high = 1e-100, min(self.largest, 1e100)
         if self.power(high, sizes, variable, changes) < power:
             return math.inf
@@ -125,7 +129,7 @@ class Plan(ABC):
         changes: int = 1,
     ) -> tuple[int, int]:
         """The least group sizes, second over first in ``ratio``, with this power."""
-        _check_power(power)
+        require_fraction("power", power, above=0.05)
         ratio = self.sizes[1] / self.sizes[0] if ratio is None else ratio
         if not (isinstance(ratio, numbers.Real) and 0 < ratio < math.inf):
             raise ValueError(f"ratio must be a positive number, not {ratio!r}")
@@ -156,11 +160,6 @@ class Plan(ABC):
             middle = (low + high) // 2
             low, high = (low, middle) if enough(middle) else (middle, high)
         return sizes(high)
-
-
-def _check_power(power: float) -> None:
-    if not (isinstance(power, numbers.Real) and 0.05 < power < 1):
-        raise ValueError(f"power must be between 0.05 and 1, not {power!r}")
 
 
 @dataclass(frozen=True)
@@ -291,6 +290,6 @@ def assumed_design(
         raise ValueError(f"model must be one of {list(plans)}, not {model!r}")
     if not (isinstance(p, numbers.Integral) and p > (model == "network")):
         raise ValueError(f"{p!r} variables are too few for this model")
-    if not 0 < fdr < 1:
-        raise ValueError(f"fdr must be between 0 and 1, not {fdr!r}")
+    require_sizes(nobs, 2)
+    require_fraction("fdr", fdr)
     return plans[model](p, nobs, np.ones((2, 1)), fdr)

@@ -6,7 +6,6 @@ hundred shuffles resolve tiny p-values, in memory that does not grow with them.
 
 import functools
 import math
-import numbers
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -16,6 +15,10 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy.special import ndtr
 
+from diffstat._checks import (
+    require_count,
+    require_fraction,
+)
 from diffstat._ext import tally as kernel
 from diffstat._typing import Array, Indices, Mask
 from diffstat.resampling import Permuter, run_tasks, shared
@@ -106,12 +109,9 @@ class Shuffles(ExitStack):
         entropy: int,
         n_jobs: int | None,
     ) -> None:
-        if not (isinstance(fdr, numbers.Real) and 0 < fdr < 1):
-            raise ValueError(f"fdr must be between 0 and 1, not {fdr!r}")
-        if not (count is None or (isinstance(count, numbers.Integral) and count > 0)):
-            raise ValueError(
-                f"n_permutations must be a positive integer, not {count!r}"
-            )
+        require_fraction("fdr", fdr)
+        if count is not None:
+            require_count("n_permutations", count)
         self.permuter, self.entropy, self.n_jobs = Permuter(sample), entropy, n_jobs
         self.fdr, self.asked = fdr, count
         self._stand_ins: dict[Statistic, Callable[[Mask], Scores]] = {}

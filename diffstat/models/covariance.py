@@ -1,13 +1,15 @@
 """Networks from two covariance matrices, for users who do not have the rows."""
 
 import dataclasses
-import numbers
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import (
+    require_sizes,
+)
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array
 from diffstat._words import listing
@@ -33,12 +35,7 @@ class CovarianceNetwork(DiffNetwork):
     def __init__(
         self, matrices: Sequence[Any], nobs: Any, labels: Sequence[Any], target: str
     ) -> None:
-        if np.shape(nobs) != (2,) or not all(
-            isinstance(n, numbers.Integral) and int(n) >= 4 for n in nobs
-        ):
-            raise ValueError(
-                f"nobs must be two group sizes of at least 4, not {nobs!r}"
-            )
+        require_sizes(nobs, 4)
         if len(labels) != 2 or labels[0] == labels[1]:
             raise ValueError(f"labels must be two different names, not {labels!r}")
         rows_in_all = sum(map(int, nobs))

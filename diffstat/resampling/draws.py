@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 
+from diffstat._checks import (
+    as_generator,
+)
 from diffstat._typing import Indices, Mask
 from diffstat.sample import Sample, basis
 
@@ -12,10 +15,7 @@ Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 def as_entropy(rng: Seed) -> int:
     """One number from which every task's own generator is derived."""
-    try:
-        return int(np.random.default_rng(rng).integers(2**63))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error
+    return int(as_generator(rng).integers(2**63))
 
 
 def strata(sample: Sample) -> Indices:

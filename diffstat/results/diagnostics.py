@@ -3,6 +3,9 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from diffstat._checks import (
+    require_sizes,
+)
 from diffstat._words import suggestion
 from diffstat.diagnostics.plug_in import Assessment
 from diffstat.diagnostics.power import Plan
@@ -49,10 +52,8 @@ class Diagnostics:
         nobs : tuple of int, optional
             The group sizes; by default those at hand.
         """
-        if nobs is not None and not (len(nobs) == 2 and min(nobs) >= 2):
-            raise ValueError(
-                f"nobs must be two group sizes of at least 2, not {nobs!r}"
-            )
+        if nobs is not None:
+            require_sizes(nobs, 2)
         return self._plan.power(effect, nobs, self._place(variable), changes)
 
     def detectable_difference(

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import (
+    require_fraction,
+)
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import pair_of
@@ -152,8 +155,7 @@ class InferenceResults(Results):
             Lower and upper limits, in columns 0 and 1. They are infinite if there were
             too few permutations for so small an ``alpha``.
         """
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
+        require_fraction("alpha", alpha)
         return pd.DataFrame(
             np.column_stack(self._inference.interval(alpha)), self._layout.index
         )

@@ -1,8 +1,10 @@
 """What a summary says."""
 
 import math
-import numbers
 
+from diffstat._checks import (
+    require_count,
+)
 from diffstat._words import counted, listing
 from diffstat.diagnostics.power import MeansPlan
 from diffstat.results.diagnostics import Diagnostics
@@ -27,9 +29,8 @@ _RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times wei
 
 def summarise(results: Results, max_rows: int | None) -> TextSummary:
     """A header, the strongest part of the support, diagnostics and notes."""
-    whole = isinstance(max_rows, numbers.Integral)
-    if max_rows is not None and not (whole and max_rows > 0):
-        raise ValueError(f"max_rows must be a positive integer, not {max_rows!r}")
+    if max_rows is not None:
+        require_count("max_rows", max_rows)
     layout, diagnostics = results._layout, results.diagnostics
     tables = [
         _facts(layout.title, header(results)),

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import (
+    as_generator,
+    require_count,
+)
 from diffstat._footprint import network_jobs
 from diffstat._memory import require
 from diffstat._typing import Array
@@ -51,10 +55,10 @@ def means(
     >>> means((30, 20), 8, changes=2).data.shape
     (50, 9)
     """
-    _require_count("p", p, 1)
+    require_count("p", p, 1)
     _check(nobs, changes, p, "variables", effect, df)
     _require_table(nobs, p)
-    generator = _generator(rng)
+    generator = as_generator(rng)
     signs, shift = generator.choice([-1, 1], changes), np.zeros(p)
     shift[generator.choice(p, changes, replace=False)] = effect * signs
     return _draw(nobs, np.outer([-0.5, 0.5], shift), None, df, generator)
@@ -95,28 +99,21 @@ def network(
     >>> study.difference()[study.support()].abs().round(2).tolist()
     [0.3, 0.3]
     """
-    _require_count("p", p, 2)
+    require_count("p", p, 2)
     _check(nobs, changes, math.comb(p, 2), "pairs", effect, df)
     network_jobs("simulation", 0, int(p))
     _require_table(nobs, p)
-    generator = _generator(rng)
+    generator = as_generator(rng)
     precisions = two_precisions(graph, p, changes, effect, generator)
     return _draw(nobs, np.zeros((2, p)), precisions, df, generator)
-
-
-def _require_count(name: str, value: Any, least: int) -> None:
-    if not (isinstance(value, numbers.Integral) and int(value) >= least):
-        raise ValueError(
-            f"{name} must be an integer of at least {least}, not {value!r}"
-        )
 
 
 def _check(nobs: Any, changes: int, most: int, unit: str, effect: Any, df: Any) -> None:
     if np.shape(nobs) not in ((), (2,)):
         raise ValueError(f"nobs must be one group size or two, not {nobs!r}")
     for size in nobs if np.ndim(nobs) else [nobs]:
-        _require_count("nobs", size, 1)
-    _require_count("changes", changes, 0)
+        require_count("nobs", size, 1)
+    require_count("changes", changes, 0)
     if changes > most:
         raise ValueError(f"changes is {changes}, but there are only {most} {unit}")
     if not (isinstance(effect, numbers.Real) and math.isfinite(effect)):
@@ -135,13 +132,6 @@ def _require_table(nobs: Any, p: int) -> None:
         f"simulating {n:,} rows of {p:,} variables",
         "Ask for fewer rows or variables.",
     )
-
-
-def _generator(rng: Seed) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error
 
 
 def _draw(

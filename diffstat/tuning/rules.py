@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from diffstat._checks import (
+    require_count,
+)
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
@@ -142,8 +144,7 @@ def _cross_validation(
 ) -> Callable[[list[float]], Array]:
     """Held-out losses by fold. Preprocessing sees only the training rows."""
     sample = estimator.sample
-    if not (isinstance(n_folds, numbers.Integral) and n_folds >= 2):
-        raise ValueError(f"n_folds must be an integer of at least 2, not {n_folds!r}")
+    require_count("n_folds", n_folds, 2)
     if min(sample.sizes) < 4:
         raise ValueError(
             f"cross-validation needs 4 rows in each group, not {min(sample.sizes)}"

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from diffstat._checks import (
+    require_count,
+)
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
@@ -44,10 +47,7 @@ def select_stably(
     sample, candidates = estimator.sample, estimator.candidates
     if not (isinstance(cutoff, numbers.Real) and 0.5 < cutoff <= 1):
         raise ValueError(f"cutoff must be above 0.5 and at most 1, not {cutoff!r}")
-    if not (isinstance(n_subsamples, numbers.Integral) and n_subsamples >= 2):
-        raise ValueError(
-            f"n_subsamples must be an integer of at least 2, not {n_subsamples!r}"
-        )
+    require_count("n_subsamples", n_subsamples, 2)
     if min(sample.sizes) < 8:
         raise ValueError(
             f"stability selection needs 8 rows in each group, not {min(sample.sizes)}"
