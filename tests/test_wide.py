@@ -13,7 +13,7 @@ import diffstat as ds
 from diffstat.diagnostics.hessians import row_norm
 from diffstat.diagnostics.losses import covariance_of
 from diffstat.estimators import precisions
-from diffstat.estimators.network import pair_of, place_of
+from diffstat.estimators.triangle import pair_of, place_of
 from diffstat.results import export
 
 

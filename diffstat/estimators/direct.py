@@ -11,8 +11,9 @@ from scipy.special import expit
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import Classifier, DifferenceClassifier, quadratic
-from diffstat.estimators.network import Networks, Target, upper
+from diffstat.estimators.network import Networks, Target
 from diffstat.estimators.scores import correlation
+from diffstat.estimators.triangle import upper
 from diffstat.sample import Sample
 from diffstat.solvers.contract import DifferenceProblem, PrecisionProblem, Solution
 from diffstat.solvers.registry import Method, get_solver

@@ -1,18 +1,15 @@
-"""The generative route to a network difference: a graphical lasso per group."""
+"""Both groups' rows and covariances, as every route to a network needs them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from diffstat._typing import Array
-from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
-from diffstat.estimators.precisions import edges, log_determinant, times
+from diffstat.estimators.precisions import edges, log_determinant
 from diffstat.estimators.scores import (
     Ties,
     clip_spectrum,
@@ -21,12 +18,10 @@ from diffstat.estimators.scores import (
     no_ties,
     normal_scores,
 )
+from diffstat.estimators.triangle import place_of
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
-from diffstat.solvers.contract import PrecisionProblem, Solution
-from diffstat.solvers.registry import Method
 
 _KNOTS = 65
-Solutions = tuple[Solution, Solution]
 
 
 @dataclass(frozen=True)
@@ -178,136 +173,3 @@ def _with_curves(sample: Sample) -> Array:
     for member in (~sample.y, sample.y):
         scores[member] = normal_scores(continuous[member])
     return np.hstack([sample.Z, scores, scores**2, scores**3])
-
-
-def upper(matrix: NDArray[Any]) -> NDArray[Any]:
-    """The entries above the diagonal, row by row."""
-    entries: NDArray[Any] = matrix[~np.tri(len(matrix), dtype=bool)]
-    return entries
-
-
-def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
-    """Where these entries above the diagonal come in `upper`'s order."""
-    places: NDArray[Any] = rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
-    return places
-
-
-def pair_products(by_variable: Array) -> Array:
-    """Each pair's product of its two variables' values, in `upper`'s order."""
-    return upper(np.multiply.outer(by_variable, by_variable))
-
-
-def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The row and column of these places in `upper`'s order."""
-    starts = place_of(np.arange(p), np.arange(p) + 1, p)
-    rows = np.searchsorted(starts, places, side="right") - 1
-    return rows, places - starts[rows] + rows + 1
-
-
-class SubtractedGlassos(Estimator):
-    """Both groups share one penalty, so that their networks are shrunk alike."""
-
-    resolution: ClassVar[int] = 5
-
-    def __init__(
-        self,
-        sample: Sample,
-        method: Method,
-        weights: Array | None,
-        target: Target,
-        threshold: float | None,
-    ) -> None:
-        self.sample, self.method, self.threshold = sample, method, threshold
-        self.networks, self.weights = Networks(sample, target), weights
-        self.candidates = math.comb(sample.X.shape[1], 2)
-        self._kept: list[Array] = []
-
-    def _covariances(self) -> list[Array]:
-        """Both groups', kept from now on: a search over penalties reads them often."""
-        self._kept = self._kept or [self.networks.covariance(g) for g in (0, 1)]
-        return self._kept
-
-    def theory_alpha(self) -> float:
-        # A correlation's Fisher transform is close to normal.
-        freedom = max(min(self.sample.sizes) - 3 - self.sample.Z.shape[1], 1)
-        return math.tanh(noise_ceiling(self.candidates) / math.sqrt(freedom))
-
-    def largest_alpha(self) -> float:
-        return max(
-            largest_ratio(np.triu(S, 1), self.weights) for S in self._covariances()
-        )
-
-    def path(self, alphas: list[float]) -> Iterator[Solutions]:
-        def solve(S: Array) -> Iterator[Solution]:
-            return self.method.path(PrecisionProblem(S, self.weights), alphas)
-
-        if len(alphas) > 1 or self._kept:
-            yield from zip(*map(solve, self._covariances()), strict=True)
-            return
-        # One group's covariance and solver are gone before the other's are made.
-        first = next(solve(self.networks.covariance(0)))
-        yield first, next(solve(self.networks.covariance(1)))
-
-    def loss_on(self, sample: Sample) -> Callable[[Solutions], float]:
-        deviance = self.networks.deviance_on(sample, self._covariances)
-        return lambda solutions: deviance([s.estimate for s in solutions])
-
-    def ranking_alphas(self) -> list[float]:
-        # The edges that enter first are the strongest, not those that differ most.
-        return [self.theory_alpha() / 2]
-
-    def strengths(self, solution: Solutions) -> Array:
-        first, second = (partial_correlations(s.estimate) for s in solution)
-        return np.abs(second - first)
-
-    def count(self, solution: Solutions) -> int:
-        return sum(len(edges(s.estimate)[0]) for s in solution)
-
-    def estimate(self, solution: Solutions, alpha: float) -> Estimate:
-        first, second = (s.estimate for s in solution)
-        values = np.empty((2, self.candidates))
-        values[0] = self.networks.in_units(first)
-        values[1] = self.networks.in_units(second)
-        params, diagonal = values[1] - values[0], None
-        places, every = np.flatnonzero(params != 0), np.arange(len(first))
-        noise = self._noise(first, second, *pair_of(places, len(first)))
-        params[places[np.abs(params[places]) <= noise]] = 0
-        if self.networks.target.precision:
-            before, after = map(self.networks.diagonal_in_units, (first, second))
-            diagonal = after - before
-            diagonal[np.abs(diagonal) <= self._noise(first, second, every, every)] = 0
-        return Estimate(
-            params, values, self.networks.classifier(first, second), alpha,
-            sum(s.gap for s in solution), all(s.converged for s in solution), diagonal,
-            None if diagonal is None else self.networks.scale[0],
-        )  # fmt: skip
-
-    def _noise(
-        self, first: Array, second: Array, i: NDArray[Any], j: NDArray[Any]
-    ) -> Array:
-        """The threshold for these entries; by default, what noise seldom passes."""
-        networks, sizes = self.networks, self.sample.sizes
-        diagonals = np.array([first.diagonal(), second.diagonal()])
-        level: Array = np.ones((2, len(i)))
-        if networks.target.precision:
-            units = np.sqrt(diagonals) / networks.scale
-            level = units[:, i] * units[:, j]
-        if self.threshold is not None:
-            return np.asarray(self.threshold * level.mean(axis=0))
-        variance, outlying, size = np.zeros((3, len(i)))
-        for g, precision in enumerate((first, second)):
-            # Heavy tails make an entry noisier than it would be in Gaussian data.
-            U = times(networks.rows[networks.members[g]], precision)
-            U = (U * U / nonzero(squares(U) / len(U))).T.copy()
-            tails = np.empty(len(i))
-            for k in range(0, len(i), 4096):
-                part = slice(k, k + 4096)
-                tails[part] = np.einsum("ij,ij->i", U[i[part]], U[j[part]]) / sizes[g]
-            variance += level[g] ** 2 * np.maximum(tails, 1) / sizes[g]
-            # An outlier that falls in either group wipes out its variable's edges.
-            excess = np.maximum(squares(U.T) / sizes[g] - 3, 0) / sizes[g]
-            outlying += excess[i] + excess[j]
-            partial = precision[i, j] / np.sqrt(diagonals[g, i] * diagonals[g, j])
-            size = np.maximum(size, np.abs(partial) * level[g])
-        variance += outlying * size**2
-        return noise_ceiling(max(len(i), len(first))) * np.sqrt(variance)

@@ -6,7 +6,8 @@ import numpy as np
 
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.network import Networks, Target, pair_products
+from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.triangle import pair_products
 from diffstat.inference import ties
 from diffstat.inference.calibration import (
     Scores,

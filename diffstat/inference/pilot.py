@@ -12,7 +12,8 @@ from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
 from diffstat.estimators.means import MeanShift
-from diffstat.estimators.network import Networks, Target, upper
+from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.triangle import upper
 from diffstat.inference.means import Regressions
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample, nonzero, pieces

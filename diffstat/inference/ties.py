@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from diffstat._typing import Array
-from diffstat.estimators.network import Networks, pair_products, upper
+from diffstat.estimators.network import Networks
+from diffstat.estimators.triangle import pair_products, upper
 from diffstat.inference.calibration import Calibration, TestResult
 from diffstat.inference.debiasing import Debiased
 from diffstat.sample import squares

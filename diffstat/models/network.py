@@ -14,7 +14,8 @@ from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.direct import DirectDifference
-from diffstat.estimators.network import SubtractedGlassos, Target
+from diffstat.estimators.network import Target
+from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.network import infer_network
 from diffstat.inference.pilot import plan_network

@@ -6,7 +6,7 @@ import numpy as np
 
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import MeansPlan
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 from diffstat.results.results import InferenceResults, Results, StabilityResults
 
 

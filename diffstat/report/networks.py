@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from diffstat._typing import Array, Indices
-from diffstat.estimators.network import pair_of, place_of
+from diffstat.estimators.triangle import pair_of, place_of
 from diffstat.report import choosing
 from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
 from diffstat.results.results import Results

@@ -16,7 +16,7 @@ from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import sample_rate
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.classifiers import QuadraticClassifier
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 from diffstat.inference.record import Inference
 from diffstat.resampling import one_blas_thread
 from diffstat.results.diagnostics import Diagnostics

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Indices
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 
 
 @dataclass(frozen=True)

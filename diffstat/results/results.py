@@ -11,7 +11,7 @@ from diffstat._checks import (
 )
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
 from diffstat.results.base import Fitted, Results

@@ -1,0 +1,32 @@
+"""The order of a network's pairs: above the diagonal, row by row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._typing import Array
+
+
+def upper(matrix: NDArray[Any]) -> NDArray[Any]:
+    """The entries above the diagonal, row by row."""
+    entries: NDArray[Any] = matrix[~np.tri(len(matrix), dtype=bool)]
+    return entries
+
+
+def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
+    """Where these entries above the diagonal come in `upper`'s order."""
+    places: NDArray[Any] = rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
+    return places
+
+
+def pair_products(by_variable: Array) -> Array:
+    """Each pair's product of its two variables' values, in `upper`'s order."""
+    return upper(np.multiply.outer(by_variable, by_variable))
+
+
+def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The row and column of these places in `upper`'s order."""
+    starts = place_of(np.arange(p), np.arange(p) + 1, p)
+    rows = np.searchsorted(starts, places, side="right") - 1
+    return rows, places - starts[rows] + rows + 1
