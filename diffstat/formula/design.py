@@ -14,7 +14,7 @@ from diffstat.formula._formulaic import Part, Side, parse
 from diffstat.formula._table import Table
 from diffstat.formula.recipe import Recipe, recipes
 
-__all__ = ["Design", "Encoder", "build_design", "check_formula", "codes_as_categories"]
+__all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
 
 
 class Encoder:
@@ -156,7 +156,7 @@ def build_design(
     label_columns = left.named_columns()
     named = _named_columns(label_columns, right, after_bar)
     if after_bar:
-        table = Table(codes_as_categories(table.data, after_bar.named_columns()))
+        table = Table(_codes_as_categories(table.data, after_bar.named_columns()))
     taken = {*label_columns, *named, *vectors, *map(str, exclude)}
     available = [name for name in table.names if name not in taken]
     variables = right.as_part(table, available)
@@ -193,7 +193,16 @@ def check_formula(formula: str, data: pd.DataFrame) -> None:
     parse(formula, Table(data), {}, restricted=True)
 
 
-def codes_as_categories(
+def code_columns(data: pd.DataFrame) -> tuple[pd.DataFrame, Encoder]:
+    """Code every column as a covariate, and return the encoder for new rows too."""
+    table = Table(_codes_as_categories(data))
+    part = Side.of_dot().as_part(table, table.names)
+    coded = part.encode(table)
+    _require_unique_names(coded, None)
+    return coded, Encoder(part, None)
+
+
+def _codes_as_categories(
     data: pd.DataFrame, names: Collection[str] | None = None
 ) -> pd.DataFrame:
     """Make categories of text with few values, such as the sites "01", "02" and "03".

@@ -1,7 +1,6 @@
 """Bring a model's arguments into one form: aligned, labelled and numeric."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from diffstat._typing import Array, Indices, Mask
-from diffstat._words import listing
+from diffstat._words import listing, suggestion
 from diffstat.sample import pieces
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
     return frame
 
 
-def as_series(values: Any, name: str) -> "pd.Series[Any]":
+def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     """One value to a row."""
     shape = np.shape(values)
     if len(shape) == 2 and shape[1] == 1:
@@ -66,6 +65,34 @@ def aligned(
             "or pass arrays to match rows by position"
         )
     return part.loc[rows]
+
+
+def by_row(
+    values: Any, rows: "pd.Index[Any]", by_label: bool, name: str
+) -> "pd.Series[Any]":
+    """One value for each of ``rows``, in their order."""
+    return aligned(_as_series(values, name), values, rows, by_label, name)
+
+
+def subject_ids(pairs: Any, data: pd.DataFrame) -> "pd.Series[Any]":
+    """The IDs that ``pairs`` holds, or names among the columns or the index."""
+    if np.ndim(pairs) == 0:
+        if pairs in data.columns:
+            pairs = data[pairs]
+        elif pairs in data.index.names:
+            pairs = data.index.get_level_values(pairs)
+        else:
+            hint = suggestion(pairs, data.columns)
+            raise ValueError(f"pairs: there is no column {pairs!r}.{hint}")
+    return by_row(pairs, data.index, True, "pairs")
+
+
+def subset_of(values: Any, subset: Any) -> Any:
+    """The rows of a frame or a series that a mask or some labels choose."""
+    try:
+        return values.loc[subset]
+    except (KeyError, IndexError, pd.errors.IndexingError) as error:
+        raise ValueError(f"subset does not match the rows of data: {error}") from error
 
 
 def as_numbers(frame: pd.DataFrame) -> Array:
@@ -94,10 +121,13 @@ def _blocks(X: Array) -> Iterator[Array]:
     return (X[part] for part in pieces(*X.shape))
 
 
-class Private(NamedTuple):
-    """A table that nothing else refers to, so that a model need not copy it."""
+class Designed(NamedTuple):
+    """A formula's variables, as ``exog``. A model need not copy them, as nothing else
+    refers to them, nor code the covariates that come with them."""
 
     table: pd.DataFrame
+    formula: str
+    encoder: "Encoder"
 
 
 def is_copy(X: Array, frame: pd.DataFrame) -> bool:
@@ -153,66 +183,3 @@ def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
         f"column {name!r} {problem}, but variables must be numbers. Leave it out, or "
         "use a formula, which codes categories."
     )
-
-
-def code_covariates(covariates: pd.DataFrame) -> tuple[pd.DataFrame, "Encoder"]:
-    """Code categories as a formula would."""
-    from diffstat.formula.design import build_design, codes_as_categories
-
-    design = build_design(
-        "_label_ ~ .", codes_as_categories(covariates).assign(_label_=0)
-    )
-    return design.exog, design.encoder
-
-
-@dataclass(frozen=True)
-class RowCoder:
-    """Turns new rows into the arrays that a classifier takes."""
-
-    columns: list[Hashable]  # all that were given, analysed or not
-    analysed: list[int]
-    formula: "Encoder | None"
-    covariate_columns: list[Hashable]
-    covariates: "Encoder | None"
-
-    def encode(self, exog: Any, covariates: Any) -> tuple[Array, Array]:
-        coded = None
-        if self.formula is not None:
-            if not isinstance(exog, pd.DataFrame | dict):
-                raise ValueError("a model from a formula predicts from a data frame")
-            exog, coded = self.formula.encode(pd.DataFrame(exog))
-        table = self._select(exog, self.columns, self.analysed, "exog")
-        if self.covariates is not None:
-            if covariates is None and not isinstance(exog, pd.DataFrame):
-                raise ValueError(
-                    f"predict needs the covariates {listing(self.covariate_columns)}"
-                )
-            names = self.covariate_columns
-            given = exog if covariates is None else covariates
-            chosen = self._select(given, names, list(range(len(names))), "covariates")
-            chosen = aligned(
-                chosen, given, table.index, isinstance(exog, pd.DataFrame), "covariates"
-            )
-            coded = self.covariates.encode(chosen)[0]
-        elif covariates is not None:
-            raise ValueError("this model takes no covariates apart from exog")
-        return as_numbers(table), np.empty(
-            (len(table), 0)
-        ) if coded is None else as_numbers(coded)
-
-    @staticmethod
-    def _select(
-        values: Any, columns: list[Hashable], used: list[int], name: str
-    ) -> pd.DataFrame:
-        """The columns in use: by name from a data frame, by position from an array."""
-        wanted = pd.Index([columns[j] for j in used], tupleize_cols=False)
-        if isinstance(values, pd.DataFrame | dict):
-            frame = as_frame(values, name, "x")
-            if len(absent := wanted.difference(frame.columns, sort=False)):
-                raise ValueError(f"{name} lacks the columns {listing(absent)}")
-            return frame[wanted]
-        one_row = np.ndim(values) == 1 and len(columns) > 1
-        frame = as_frame(np.asarray(values)[None] if one_row else values, name, "x")
-        if frame.shape[1] != len(columns):
-            raise ValueError(f"{name} has {frame.shape[1]} columns, not {len(columns)}")
-        return frame.iloc[:, used].set_axis(wanted, axis=1)

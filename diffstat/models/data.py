@@ -12,6 +12,7 @@ import pandas as pd
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
 from diffstat.models import _columns, _inputs, _rows
+from diffstat.models.coder import RowCoder
 from diffstat.results.layout import Layout
 from diffstat.sample import Sample, basis
 
@@ -54,28 +55,29 @@ class GroupData(Named):
     ) -> None:
         if missing not in ("raise", "drop"):
             raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
-        private = isinstance(exog, _inputs.Private)
-        exog = exog.table if private else exog
+        designed = exog if isinstance(exog, _inputs.Designed) else None
+        exog = designed.table if designed else exog
         table = _inputs.as_frame(exog, "exog", "x")
         rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
         X = _inputs.as_numbers(table)
         _columns.refuse_matrix(X)
 
-        labels = _inputs.aligned(
-            _inputs.as_series(endog, "endog"), endog, rows, by_label, "endog"
-        )
+        labels = _inputs.by_row(endog, rows, by_label, "endog")
         name = "group" if labels.name is None else str(labels.name)
         levels = _rows.two_levels(labels, name, reference)
         group = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
 
-        given_names, coded_names, encoder = [], table.columns[:0], None
-        Z = np.empty((len(rows), 0))
-        if covariates is not None:
+        given_names, coded, encoder = [], table.iloc[:, :0], None
+        if covariates is not None and designed:
+            coded = covariates
+        elif covariates is not None:
+            from diffstat.formula.design import code_columns
+
             given = _inputs.as_frame(covariates, "covariates", "z")
             given = _inputs.aligned(given, covariates, rows, by_label, "covariates")
-            coded, encoder = _inputs.code_covariates(given)
-            given_names, coded_names = given.columns.tolist(), coded.columns
-            Z = _inputs.as_numbers(coded)
+            if given_names := given.columns.tolist():
+                coded, encoder = code_columns(given)
+        Z, coded_names = _inputs.as_numbers(coded), coded.columns
 
         needed = [
             (np.where(group < 0, np.nan, 0)[:, None], pd.Index([name])),
@@ -86,9 +88,7 @@ class GroupData(Named):
         keep, gaps = _rows.complete_rows(needed, rows, missing)
         subjects = None
         if pairs is not None:
-            ids = _inputs.aligned(
-                _inputs.as_series(pairs, "pairs"), pairs, rows, by_label, "pairs"
-            )
+            ids = _inputs.by_row(pairs, rows, by_label, "pairs")
             subjects = _rows.pair_codes(ids, group, levels)
             keep &= np.bincount(subjects, keep)[subjects] == 2
         before, after = (
@@ -97,7 +97,7 @@ class GroupData(Named):
         _rows.require_enough(before, after, levels, self._least_rows, X.shape[1], gaps)
 
         # Results read the rows long after the fit, when the user's may have changed.
-        private = private or _inputs.is_copy(X, table)
+        private = designed is not None or _inputs.is_copy(X, table)
         X = _inputs.own_part(X, keep, np.ones(X.shape[1], bool), private)
         sample = Sample(
             X, group[keep] == 1, Z[keep], None if subjects is None else subjects[keep]
@@ -117,12 +117,12 @@ class GroupData(Named):
         X = _inputs.own_part(X, np.ones(len(X), bool), usable, private=True)
         self.sample = dataclasses.replace(sample, X=X)
         self.row_labels = rows[keep]
-        self.formula: str | None = None
+        self.formula = designed.formula if designed else None
         names: list[Hashable] = [*table.columns.tolist()]
-        self.coder = _inputs.RowCoder(
+        self.coder = RowCoder(
             names,
             np.flatnonzero(usable).tolist(),
-            None,
+            designed.encoder if designed else None,
             given_names,
             encoder,
         )
@@ -186,38 +186,14 @@ class GroupData(Named):
             raise ValueError(
                 "in a formula, covariates go after a bar: 'group ~ . | age'"
             )
-        drop = (
-            [drop_cols]
-            if isinstance(drop_cols, str)
-            else list(() if drop_cols is None else drop_cols)
-        )
-        exclude = list(drop)
-        if pairs is not None and np.ndim(pairs) == 0:
-            if pairs not in data.columns and pairs not in data.index.names:
-                raise ValueError(
-                    f"pairs: there is no column {pairs!r}."
-                    + suggestion(pairs, data.columns)
-                )
-            pairs = (
-                data[pairs]
-                if pairs in data.columns
-                else data.index.get_level_values(pairs)
-            )
+        drop = [drop_cols] if isinstance(drop_cols, str) else drop_cols
+        drop = exclude = [] if drop is None else list(drop)
         if pairs is not None:
-            exclude.append(getattr(pairs, "name", None))
-            pairs = _inputs.aligned(
-                _inputs.as_series(pairs, "pairs"), pairs, data.index, True, "pairs"
-            )
+            pairs = _inputs.subject_ids(pairs, data)
+            exclude = [*drop, pairs.name]
         if subset is not None:
-            try:
-                data, pairs = (
-                    data.loc[subset],
-                    None if pairs is None else pairs.loc[subset],
-                )
-            except (KeyError, IndexError, pd.errors.IndexingError) as error:
-                raise ValueError(
-                    f"subset does not match the rows of data: {error}"
-                ) from error
+            data = _inputs.subset_of(data, subset)
+            pairs = None if pairs is None else _inputs.subset_of(pairs, subset)
 
         design = build_design(formula, data, exclude=exclude, context=context)
         for name in drop:
@@ -227,16 +203,10 @@ class GroupData(Named):
                     + suggestion(name, data.columns)
                 )
         exog = design.exog.drop(columns=drop, errors="ignore") if drop else design.exog
-        model = cls(
-            design.endog,
-            _inputs.Private(exog),
+        return cls(
+            design.endog, _inputs.Designed(exog, formula, design.encoder),
             covariates=design.covariates, pairs=pairs, missing=missing, **options,
         )  # fmt: skip
-        model.formula = formula
-        model.coder = dataclasses.replace(
-            model.coder, formula=design.encoder, covariate_columns=[], covariates=None
-        )
-        return model
 
     @property
     def endog(self) -> Array:

@@ -9,7 +9,7 @@ from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import Rate
 from diffstat.estimators.base import Estimate
 from diffstat.inference.record import Inference
-from diffstat.models._inputs import RowCoder
+from diffstat.models.coder import RowCoder
 from diffstat.models.data import Named
 from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout

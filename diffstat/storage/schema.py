@@ -17,7 +17,7 @@ from diffstat.formula import recipe
 from diffstat.formula.design import Encoder
 from diffstat.inference.calibration import Calibration, TestResult
 from diffstat.inference.record import Inference
-from diffstat.models._inputs import RowCoder
+from diffstat.models.coder import RowCoder
 from diffstat.results.layout import Layout
 from diffstat.storage.codecs import (
     COUNT,
