@@ -56,7 +56,7 @@ class Route:
         options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
-            pd.DataFrame(sample.X, columns=layout.columns),
+            pd.DataFrame(sample.X, columns=layout.columns, copy=False),
             covariates=covariates if layout.covariates else None,
             pairs=sample.pairs,
             **options,

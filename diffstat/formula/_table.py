@@ -73,7 +73,7 @@ class Table:
         """Return those of `names` that hold only numbers, whatever their dtype."""
         dtypes = {name: self._dtypes[self._positions[name]] for name in names}
         found = {name for name in names if dtypes[name].kind in NUMBER_KINDS}
-        text = [name for name in names if name not in found and _is_text(dtypes[name])]
+        text = [name for name in names if name not in found and is_text(dtypes[name])]
         if text:
             block = self.data.take([self._positions[name] for name in text], axis=1)
             for name, cells in zip(text, block.to_numpy(object).T, strict=True):
@@ -106,7 +106,7 @@ class Table:
         dtype = self._dtypes[self.position(name)]
         if isinstance(dtype, pd.CategoricalDtype):
             return dtype
-        if not _is_text(dtype):
+        if not is_text(dtype):
             return "number" if dtype.kind in NUMBER_KINDS else "other"
         cells = self.column(name).to_numpy(object)
         words = _parse_numbers(cells)[1]
@@ -133,7 +133,7 @@ class Table:
             values = self._require_numbers(name, column.to_numpy(object))[rows]
         else:
             present = column.iloc[rows].reset_index(drop=True)
-            return present.astype(object) if _is_text(column.dtype) else present
+            return present.astype(object) if is_text(column.dtype) else present
         if values.dtype.kind in "iu" and values.dtype.itemsize < 8:
             values = values.astype(np.int64)  # Squaring an int8 would wrap around.
         if values.dtype.kind == "f" and np.isinf(values).any():
@@ -195,7 +195,7 @@ def require_categories(subject: str, values: pd.Series[Any]) -> None:
         )
 
 
-def _is_text(dtype: Any) -> bool:
+def is_text(dtype: Any) -> bool:
     return dtype.kind in "OSU" and not isinstance(dtype, pd.CategoricalDtype)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat.formula._formulaic import Part, Side, parse
-from diffstat.formula._table import Table
+from diffstat.formula._table import Table, is_text
 from diffstat.formula.recipe import Recipe, recipes
 
 __all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
@@ -211,11 +211,14 @@ def _codes_as_categories(
     """
     data = data.copy(deep=False)
     for place, label in enumerate(data.columns):
-        if names is None or str(label) in names:
-            codes = data.iloc[:, place].dropna()
+        if names is not None and str(label) not in names:
+            continue
+        if is_text((column := data.iloc[:, place]).dtype):
+            column = column.astype(object)  # or Arrow's dictionaries hide their text
+            codes = column.dropna()
             few = pd.api.types.infer_dtype(codes) == "string" and codes.nunique() <= 20
             if few and codes.str.isdecimal().all():
-                data.isetitem(place, pd.Categorical(data.iloc[:, place]))
+                data.isetitem(place, pd.Categorical(column))
     return data
 
 

@@ -175,6 +175,7 @@ def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
     if column.dtype.kind in "cmM" or isinstance(column.dtype, pd.CategoricalDtype):
         problem = f"has type {column.dtype}"
     else:
+        column = column.astype(object)  # to_numeric fails on gaps in Arrow's decimals
         words = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
         if words.empty:
             return

@@ -35,6 +35,12 @@ def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any
     )
 
 
+def group_codes(labels: "pd.Series[Any]", levels: tuple[Any, Any]) -> Indices:
+    """Each row's place among the levels; -1 where it has no label."""
+    # Both as objects, or pandas 2 would warn as it inferred a type for dates.
+    return pd.Index(levels, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+
+
 def pair_codes(
     ids: "pd.Series[Any]", group: Indices, levels: tuple[Any, Any]
 ) -> Indices:

@@ -65,7 +65,7 @@ class GroupData(Named):
         labels = _inputs.by_row(endog, rows, by_label, "endog")
         name = "group" if labels.name is None else str(labels.name)
         levels = _rows.two_levels(labels, name, reference)
-        group = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
+        group = _rows.group_codes(labels, levels)
 
         given_names, coded, encoder = [], table.iloc[:, :0], None
         if covariates is not None and designed:
@@ -192,11 +192,16 @@ class GroupData(Named):
             pairs = _inputs.subject_ids(pairs, data)
             exclude = [*drop, pairs.name]
         if subset is not None:
+            subset = subset(data) if callable(subset) else subset
             data = _inputs.subset_of(data, subset)
             pairs = None if pairs is None else _inputs.subset_of(pairs, subset)
 
         design = build_design(formula, data, exclude=exclude, context=context)
         for name in drop:
+            if design.covariates is not None and name in design.covariates.columns:
+                raise ValueError(
+                    f"{name!r} is both in drop_cols and a covariate of the formula"
+                )
             if name not in design.exog.columns and name not in data.columns:
                 raise ValueError(
                     f"there is no column {name!r} to drop."

@@ -86,7 +86,8 @@ class Results(Showing, ABC):
         """The columns that follow the estimate in a table."""
 
     def _series(self, values: Array, name: str) -> "pd.Series[float]":
-        return pd.Series(values, self._layout.index, name=name)
+        # pandas 2 would share the array, and let a user's edit change the fit.
+        return pd.Series(values, self._layout.index, name=name, copy=True)
 
     @cached_property
     def params(self) -> "pd.Series[float]":

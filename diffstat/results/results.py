@@ -205,6 +205,7 @@ class InferenceResults(Results):
             nodes.T,
             layout.columns.rename("variable"),
             ["statistic", "pvalue", "adjusted_pvalue"],
+            copy=True,
         )
         ends = np.concatenate(pair_of(self._selected, len(table)))
         return table.assign(changed_edges=np.bincount(ends, minlength=len(table)))
