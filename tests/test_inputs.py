@@ -105,3 +105,26 @@ def test_a_function_can_choose_the_subset_of_pairs():
 def test_a_dropped_column_is_not_silently_adjusted_for():
     with pytest.raises(ValueError, match="'x2' is both in drop_cols and a covariate"):
         ds.DiffMeans.from_formula("group ~ x1 | x2", table(), drop_cols="x2")
+
+
+@pytest.mark.parametrize(
+    ("model", "alpha", "absent"),
+    [
+        (ds.DiffLogit, {"x1": 0.1, "x2": 0.1}, "x3"),
+        (ds.DiffNetwork, {("x1", "x2"): 0.1, ("x1", "x3"): 0.1}, r"\('x2', 'x3'\)"),
+        (ds.DiffNetwork, pd.DataFrame(0.1, ["x1", "x2"], ["x1", "x2", "x3"]), "x3"),
+    ],
+)
+def test_a_term_without_a_penalty_is_named(model, alpha, absent):
+    with pytest.raises(ValueError, match=f"alpha has no penalty for {absent}$"):
+        model(*split(table(p=3))).fit_regularized(alpha=alpha)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [("a", 1), ("a", 2), ("b", 1)]])
+def test_penalties_by_name_match_those_by_position(names):
+    y, X = split(table(p=3))
+    model = ds.DiffLogit(y, X.set_axis(pd.Index(names), axis=1))
+    alphas = [0.01, 0.2, 0.03]
+    named = dict(zip(names[::-1], alphas[::-1], strict=True))
+    first, second = (model.fit_regularized(alpha=a).params for a in (alphas, named))
+    assert_array_equal(first, second)

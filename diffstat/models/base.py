@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from diffstat._checks import as_floats, as_penalties, as_weights, check_stopping
+from diffstat._checks import as_penalties, check_stopping
 from diffstat._typing import Array
-from diffstat._words import listing
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.record import Inference
+from diffstat.models._weights import term_weights
 from diffstat.models.data import GroupData
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
 from diffstat.results.results import (
@@ -155,7 +154,7 @@ class DiffModel(GroupData, ABC):
         n_jobs = self._jobs_for(rule, method.solver.name, n_jobs)
         weights = None
         if isinstance(alpha, dict) or np.ndim(alpha):
-            weights, alpha = self._weights(alpha), 1.0
+            weights, alpha = term_weights(alpha, self.layout, self.coder), 1.0
         with one_blas_thread():
             estimator = build(self.sample, method, weights)
             if alpha is None or isinstance(alpha, str):
@@ -241,18 +240,6 @@ class DiffModel(GroupData, ABC):
         self, sample: Sample, method: Method, weights: Array | None
     ) -> Estimator:
         return self._estimator(sample, method, weights)
-
-    def _weights(self, alpha: Any) -> Array:
-        """Per-term penalties for the analysed variables, by name or by position."""
-        coder, variables = self.coder, self.layout.columns
-        if isinstance(alpha, dict | pd.Series):
-            named = pd.Series(alpha)
-            if len(absent := variables.difference(named.index, sort=False)):
-                raise ValueError(f"alpha has no penalty for {listing(absent)}")
-            alpha = named[variables]
-        elif len(alpha) == len(coder.columns):
-            alpha = as_floats(alpha, "alpha")[coder.analysed]
-        return as_weights(alpha, (len(variables),), "alpha")
 
     @abstractmethod
     def _estimator(

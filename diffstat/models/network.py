@@ -5,10 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from diffstat._checks import as_floats, as_weights
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
@@ -179,22 +175,6 @@ class DiffNetwork(DiffModel):
     def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
         n, p = self.sample.X.shape
         return network_jobs(request, n, p, method, n_jobs)
-
-    def _weights(self, alpha: Any) -> Array:
-        variables = self.layout.columns
-        p = len(variables)
-        if isinstance(alpha, pd.DataFrame):
-            alpha = alpha.reindex(index=variables, columns=variables)
-        elif isinstance(alpha, dict | pd.Series):
-            alpha = pd.Series(alpha).reindex(self.layout.index)
-        weights = as_floats(alpha, "alpha")
-        if weights.shape == (self.layout.count,):
-            square = np.zeros((p, p))
-            square[np.triu_indices(p, 1)] = weights
-            weights = square + square.T
-        elif self.set_aside and weights.shape == 2 * (len(self.coder.columns),):
-            weights = weights[np.ix_(self.coder.analysed, self.coder.analysed)]
-        return as_weights(weights, (p, p), "alpha")
 
     def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
         for level, member in zip(levels, (~sample.y, sample.y), strict=True):
