@@ -4,7 +4,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from diffstat.inference.record import Inference
 from diffstat.models._weights import term_weights
 from diffstat.models.data import GroupData
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
+from diffstat.results.base import Provenance
 from diffstat.results.results import (
     InferenceResults,
     RegularizedResults,
-    Results,
     StabilityResults,
 )
 from diffstat.sample import Sample
@@ -28,14 +28,15 @@ from diffstat.solvers.registry import Method, get_solver
 from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably
 
-R = TypeVar("R", bound=Results)
+Build = Callable[[Sample, Method, Array | None], Estimator]
 
 
-def _noted(results: R, rng: Seed, **settings: Any) -> R:
-    """Keep what a report must state for the fit to be repeated."""
-    results.seed = int(rng) if isinstance(rng, numbers.Integral) else None
-    results._settings = tuple((k, v) for k, v in settings.items() if v is not None)
-    return results
+def _provenance(
+    rng: Seed, rebuild: Callable[[], Estimator] | None = None, **settings: Any
+) -> Provenance:
+    seed = int(rng) if isinstance(rng, numbers.Integral) else None
+    given = tuple((k, v) for k, v in settings.items() if v is not None)
+    return Provenance(seed, given, rebuild)
 
 
 class DiffModel(GroupData, ABC):
@@ -94,7 +95,7 @@ class DiffModel(GroupData, ABC):
         n_jobs = self._jobs_for("fit", self._default_method, n_jobs)
         shuffles = Shuffles(self.sample, fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread(), shuffles:
-            return _noted(InferenceResults(self, self._infer(shuffles), fdr), rng)
+            return InferenceResults(self, self._infer(shuffles), fdr, _provenance(rng))
 
     def fit_regularized(
         self,
@@ -129,12 +130,11 @@ class DiffModel(GroupData, ABC):
         RegularizedResults
         """
         return self._fit_regularized(
-            self._estimator, alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se
+            alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se
         )
 
     def _fit_regularized(
         self,
-        build: Callable[[Sample, Method, Array | None], Estimator],
         alpha: Any,
         name: str | None,
         maxiter: int | None,
@@ -143,13 +143,14 @@ class DiffModel(GroupData, ABC):
         rng: Seed,
         n_folds: int,
         one_se: bool,
+        **settings: Any,
     ) -> RegularizedResults:
+        """`fit_regularized`, with any ``settings`` of the model's own estimator."""
+        build: Build = partial(self._estimator, **settings)
         check_stopping(1 if tol is None else tol, 1 if maxiter is None else maxiter)
         limits = {"maxiter": maxiter, "tol": tol}
-        method = Method(
-            get_solver(name or self._default_method, self._kinds),
-            {key: value for key, value in limits.items() if value is not None},
-        )
+        options = {key: value for key, value in limits.items() if value is not None}
+        method = self._method(name, options)
         rule = alpha if isinstance(alpha, str) and alpha in ("cv", "ebic") else "sparse"
         n_jobs = self._jobs_for(rule, method.solver.name, n_jobs)
         weights = None
@@ -170,21 +171,25 @@ class DiffModel(GroupData, ABC):
                 )
             solution, tuning = solve_at(estimator, tuning)
             estimate = estimator.estimate(solution, tuning.alpha)
-            results = RegularizedResults(self, estimate, method.solver.name, tuning)
-        results._rebuild = partial(self._again, build, name, method.options, weights)
         folds = {"n_folds": n_folds, "one_se": one_se} if tuning.rule == "cv" else {}
-        return _noted(results, rng, **limits, **folds, **getattr(build, "keywords", {}))
+        rebuild = partial(self._again, build, name, options, weights)
+        provenance = _provenance(rng, rebuild, **options, **folds, **settings)
+        return RegularizedResults(
+            self, estimate, method.solver.name, tuning, provenance
+        )
+
+    def _method(self, name: str | None, options: dict[str, Any]) -> Method:
+        return Method(get_solver(name or self._default_method, self._kinds), options)
 
     def _again(
         self,
-        build: Callable[[Sample, Method, Array | None], Estimator],
+        build: Build,
         name: str | None,
         options: dict[str, Any],
         weights: Array | None,
     ) -> Estimator:
         """A fit's estimator anew, as results need not hold its matrices or solver."""
-        solver = get_solver(name or self._default_method, self._kinds)
-        return build(self.sample, Method(solver, options), weights)
+        return build(self.sample, self._method(name, options), weights)
 
     def stability_selection(
         self,
@@ -214,7 +219,7 @@ class DiffModel(GroupData, ABC):
         -------
         StabilityResults
         """
-        solver = Method(get_solver(method or self._default_method, self._kinds))
+        solver = self._method(method, {})
         n_jobs = self._jobs_for("stability", solver.solver.name, n_jobs)
         prepare = partial(self._ranking_estimator, method=solver, weights=None)
         with one_blas_thread():
@@ -228,9 +233,9 @@ class DiffModel(GroupData, ABC):
             solution, tuning = solve_at(estimator, Tuning("stability", alpha))
             estimate = estimator.estimate(solution, tuning.alpha)
         name = solver.solver.name
-        results = StabilityResults(self, estimate, name, tuning, stability)
-        results._rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
-        return _noted(results, rng, expected_false=expected_false)
+        rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
+        provenance = _provenance(rng, rebuild, expected_false=expected_false)
+        return StabilityResults(self, estimate, name, tuning, stability, provenance)
 
     def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
         """The jobs that fit in memory, for a model whose needs can outgrow its data."""

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from diffstat._footprint import network_jobs
@@ -168,8 +167,8 @@ class DiffNetwork(DiffModel):
             if not (value is None or (isinstance(value, numbers.Real) and value >= 0)):
                 raise ValueError(f"{name} must be a number of at least zero: {value!r}")
         return self._fit_regularized(
-            partial(self._estimator, threshold=threshold, network_alpha=network_alpha),
             alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
+            threshold=threshold, network_alpha=network_alpha,
         )  # fmt: skip
 
     def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:

@@ -71,8 +71,8 @@ def _fit(results: Results) -> str:
 def paragraph(results: Results) -> str:
     """The design, the fit, its settings and seed, and the software's versions."""
     sentences = [*_design(results), _fit(results)]
-    if results._settings:
-        given = ", ".join(f"{key} = {value}" for key, value in results._settings)
+    if settings := results._provenance.settings:
+        given = ", ".join(f"{key} = {value}" for key, value in settings)
         sentences.append(f"Other settings were {given}.")
     if not results.converged:
         sentences.append("The solver did not converge.")

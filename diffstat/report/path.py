@@ -17,10 +17,10 @@ _CRITERIA = {"cv": "cross-validated loss", "ebic": "extended BIC"}
 
 def _solve(results: RegularizedResults) -> tuple[Array, Indices, Array]:
     """Descending penalties, what is selected along them, and its estimates at each."""
-    assert results._rebuild is not None
+    assert results._provenance.rebuild is not None
     tuning = results.tuning
     with one_blas_thread():
-        estimator = results._rebuild()
+        estimator = results._provenance.rebuild()
         if tuning.alphas is None:
             span = estimator.largest_alpha() or tuning.alpha, tuning.alpha
             ends = max(span), min(span) / 1.5
@@ -77,7 +77,9 @@ def path(results: Results, ax: Axes | None) -> Axes:
     if not (isinstance(results, RegularizedResults) and results.tuning.alpha):
         raise ValueError("only a penalised fit has a path; use fit_regularized()")
     tuning = results.tuning
-    solvable = results._rebuild is not None and results.model.sample is not None
+    solvable = (
+        results._provenance.rebuild is not None and results.model.sample is not None
+    )
     if not solvable and tuning.criterion is None:
         raise ValueError(
             "the path is solved from the rows, which saved results do not hold; "

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -41,6 +42,15 @@ class Fitted(Protocol):
     ) -> Plan: ...
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to repeat a fit. A saved file keeps only the seed."""
+
+    seed: int | None = None
+    settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows
+    rebuild: Callable[[], Estimator] | None = None  # to solve at other penalties
+
+
 class Results(Showing, ABC):
     """A fitted difference: the other group minus the reference.
 
@@ -57,12 +67,12 @@ class Results(Showing, ABC):
         The ``rng`` of the fit, if that was a number.
     """
 
-    seed: int | None = None
-    _settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows
-    _rebuild: Callable[[], Estimator] | None = None  # to solve at other penalties
     _inference: Inference | None = None
 
-    def __init__(self, model: Fitted, estimate: Estimate, method: str) -> None:
+    def __init__(
+        self, model: Fitted, estimate: Estimate, method: str, provenance: Provenance
+    ) -> None:
+        self._provenance, self.seed = provenance, provenance.seed
         self.model, self.method = model, method
         self._layout, self._estimate = model.layout, estimate
         self.nobs = sum(model.layout.sizes)

@@ -14,7 +14,7 @@ from diffstat.estimators.base import Estimate
 from diffstat.estimators.triangle import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
-from diffstat.results.base import Fitted, Results
+from diffstat.results.base import Fitted, Provenance, Results
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
 
@@ -33,9 +33,14 @@ class RegularizedResults(Results):
     """
 
     def __init__(
-        self, model: Fitted, estimate: Estimate, method: str, tuning: Tuning
+        self,
+        model: Fitted,
+        estimate: Estimate,
+        method: str,
+        tuning: Tuning,
+        provenance: Provenance,
     ) -> None:
-        super().__init__(model, estimate, method)
+        super().__init__(model, estimate, method, provenance)
         self.tuning, self.gap = tuning, float(estimate.gap)
 
     def __getattr__(self, name: str) -> Any:
@@ -82,8 +87,9 @@ class StabilityResults(RegularizedResults):
         method: str,
         tuning: Tuning,
         stability: Stability,
+        provenance: Provenance,
     ) -> None:
-        super().__init__(model, estimate, method, tuning)
+        super().__init__(model, estimate, method, tuning, provenance)
         self._stability = stability
         self.expected_false, self.cutoff = stability.expected_false, stability.cutoff
 
@@ -116,8 +122,10 @@ class InferenceResults(Results):
 
     _inference: Inference
 
-    def __init__(self, model: Fitted, inference: Inference, fdr: float) -> None:
-        super().__init__(model, inference.estimate, inference.method)
+    def __init__(
+        self, model: Fitted, inference: Inference, fdr: float, provenance: Provenance
+    ) -> None:
+        super().__init__(model, inference.estimate, inference.method, provenance)
         self._inference, self._calibration = inference, inference.calibration
         self.fdr, self.n_permutations = fdr, inference.calibration.n_permutations
 

@@ -11,6 +11,7 @@ from diffstat.estimators.base import Estimate
 from diffstat.inference.record import Inference
 from diffstat.models.coder import RowCoder
 from diffstat.models.data import Named
+from diffstat.results.base import Provenance
 from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout
 from diffstat.results.results import (
@@ -98,20 +99,21 @@ class Contents:
         )  # fmt: skip
 
     def results(self) -> Results:
-        fit = self.fit
+        fit, provenance = self.fit, Provenance(self.seed)
         model: Any = SavedModel(
             self.layout, self.formula, self.coder, dict(self.set_aside)
         )
         results: Results
         if isinstance(fit, Tested):
-            results = InferenceResults(model, fit.inference, fit.fdr)
+            results = InferenceResults(model, fit.inference, fit.fdr, provenance)
         elif fit.stability is None:
-            results = RegularizedResults(model, fit.estimate, fit.method, fit.tuning)
+            results = RegularizedResults(
+                model, fit.estimate, fit.method, fit.tuning, provenance
+            )
         else:
             results = StabilityResults(
-                model, fit.estimate, fit.method, fit.tuning, fit.stability
+                model, fit.estimate, fit.method, fit.tuning, fit.stability, provenance
             )
-        results.seed = self.seed
         results.diagnostics = Diagnostics(
             self.rate, self.theory, self.plan, self.layout
         )
