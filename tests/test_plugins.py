@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from checks import certify
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
+from tables import split, table
 
 import diffstat as ds
 import diffstat.formula.api as dsf
@@ -331,3 +332,21 @@ def test_the_suite_takes_solvers_of_differences():
         ds.check_solver(replace(solver, penalty_for=lambda _, change: -change))
     with pytest.raises(ValueError, match="needs networks"):
         ds.check_solver(replace(solver, capabilities={"partial_correlation"}))
+
+
+@pytest.mark.parametrize(
+    ("convert", "fault"),
+    [
+        (lambda problem, change: 1 / 0, "failed with ZeroDivisionError"),
+        (lambda problem, change: problem.rows[0].fill(0), "read-only"),
+        (lambda problem, change: None, "gave None"),
+        (lambda problem, change: float("nan"), "gave nan"),
+        (lambda problem, change: 0, "must be positive"),
+    ],
+)
+@pytest.mark.parametrize("alpha", ["theory", "ebic"])
+def test_a_bad_penalty_for_is_blamed_on_its_plugin(convert, fault, alpha):
+    ds.register_solver(replace(get_solver("dtrace"), name="mine", penalty_for=convert))
+    model = ds.DiffNetwork(*split(table()), target="precision")
+    with pytest.raises(ValueError, match=f"plugin 'mine' .*{fault}"):
+        model.fit_regularized(method="mine", alpha=alpha)

@@ -17,6 +17,7 @@ from diffstat.estimators.triangle import upper
 from diffstat.sample import Sample
 from diffstat.solvers.contract import DifferenceProblem, PrecisionProblem, Solution
 from diffstat.solvers.registry import Method, get_solver
+from diffstat.solvers.verification import penalty_for
 
 
 class DirectDifference(Estimator):
@@ -49,10 +50,6 @@ class DirectDifference(Estimator):
             else None,
         )
 
-    def _alpha_for(self, change: float) -> float:
-        convert = self.method.solver.penalty_for
-        return change if convert is None else convert(self.problem, change)
-
     def theory_alpha(self) -> float:
         # Each product has its own spread, which heavy tails make wide. Find the level
         # that any entry of S[1] - S[0] passes by chance about once in twenty.
@@ -65,11 +62,14 @@ class DirectDifference(Estimator):
             upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
         )
         variance = np.maximum(variance, 0) * sum(1 / n for n in sizes)
-        return self._alpha_for(noise_level(np.sqrt(variance)))
+        return penalty_for(
+            self.method.solver, self.problem, noise_level(np.sqrt(variance))
+        )
 
     def largest_alpha(self) -> float:
         first, second = self.problem.S
-        return self._alpha_for(largest_ratio(second - first, self.problem.weights))
+        change = largest_ratio(second - first, self.problem.weights)
+        return penalty_for(self.method.solver, self.problem, change)
 
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         return self.method.path(self.problem, alphas)

@@ -21,7 +21,7 @@ from diffstat.solvers.contract import (
     Solver,
 )
 from diffstat.solvers.registry import get_solver
-from diffstat.solvers.verification import audit
+from diffstat.solvers.verification import audit, penalty_for
 
 _CAPABILITIES = {"unpenalised", "precision", "partial_correlation"}
 _P = 6
@@ -100,11 +100,8 @@ def _alphas(solver: Solver, problem: Problem) -> list[float]:
     if isinstance(problem, LogisticProblem):
         return [0.4 * alpha for alpha in alphas]
     if isinstance(problem, DifferenceProblem) and solver.penalty_for:
-        alphas = [solver.penalty_for(problem, change) for change in alphas]
-        _require(
-            all(0 < alpha < math.inf for alpha in alphas) and max(np.diff(alphas)) <= 0,
-            "penalty_for must be positive and finite, and grow with the change",
-        )
+        alphas = [penalty_for(solver, problem, change) for change in alphas]
+        _require(max(np.diff(alphas)) <= 0, "penalty_for must grow with the change")
     return alphas
 
 

@@ -12,7 +12,7 @@ from diffstat._typing import Array
 from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._fused_block import Block, independent, solve_block
 from diffstat.solvers.contract import DifferenceProblem, Solution
-from diffstat.solvers.glasso import _checked_problem
+from diffstat.solvers.glasso import checked_problem
 
 _HUGE = 1e100  # stands in for an infinite penalty, whose product with zero is NaN
 
@@ -57,7 +57,7 @@ def solve(
             "network_alpha must be finite and not negative, but is "
             f"{problem.network_alpha}"
         )
-    groups = [_checked_problem(S, problem.weights) for S in problem.S]
+    groups = [checked_problem(S, problem.weights) for S in problem.S]
     weights = 1.0 if groups[0].weights is None else groups[0].weights
     share = np.array([len(X) for X in problem.rows]) / sum(map(len, problem.rows))
 

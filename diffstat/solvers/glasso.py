@@ -206,7 +206,7 @@ def iterate_path(
     This holds on to three at most. ``kept`` is how many the caller will.
     """
     _checks.check_stopping(tol, maxiter)
-    problem = _checked_problem(S, weights)
+    problem = checked_problem(S, weights)
     _require_memory(problem, alphas[-kept:])
     return _solve_path(problem, alphas, tol, maxiter)
 
@@ -273,7 +273,8 @@ def _has_no_zeros_imposed(problem: Problem, index: Index) -> bool:
     return weights is None or np.triu(weights[np.ix_(index, index)], 1).max() < 1e50
 
 
-def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
+def checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
+    """``S`` and the weights, exactly symmetric and as the kernels read them."""
     S = _checks.as_floats(S, "S")
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"S must be a square matrix, not of shape {S.shape}")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -55,10 +56,8 @@ def audit(
     solver: Solver, problem: Problem, alphas: list[float], options: dict[str, Any]
 ) -> Iterator[Verdict]:
     """Judge each answer as it comes; a malformed one raises ``ValueError``."""
-    fields = {f.name: getattr(problem, f.name) for f in dataclasses.fields(problem)}
-    lent = dataclasses.replace(problem, **{k: _read_only(v) for k, v in fields.items()})
-    # Compiled code can write through a read-only view.
-    before = _checksum(tuple(fields.values()))
+    lent, arrays = _lend(problem)
+    before = _checksum(arrays)  # compiled code can write through a read-only view
     with _blaming(solver):
         answers = iter(solver.solve(lent, list(alphas), **options))
     for count, alpha in enumerate(alphas, 1):
@@ -67,7 +66,7 @@ def audit(
             # Look ahead now, since callers stop at the last solution that they need.
             surplus = count == len(alphas) and next(answers, _END) is not _END
         try:
-            if _checksum(tuple(fields.values())) != before:
+            if _checksum(arrays) != before:
                 raise ValueError("it changed the problem's arrays")
             if answer is _END or surplus:
                 amount = "many" if surplus else "few"
@@ -79,6 +78,31 @@ def audit(
                 f"{error}"
             ) from error
         yield _judge(problem, alpha, solution, options.get("tol", _TOL))
+
+
+def penalty_for(solver: Solver, problem: DifferenceProblem, change: float) -> float:
+    """The solver's penalty for a change in the covariances, once it is checked."""
+    if solver.penalty_for is None:
+        return change
+    with _blaming(solver):
+        alpha = solver.penalty_for(_lend(problem)[0], change)
+    # Groups with the same covariances have no change, and need no penalty.
+    if not (
+        isinstance(alpha, numbers.Real)
+        and (0 < alpha < math.inf or alpha == change == 0)
+    ):
+        raise ValueError(
+            f"plugin {solver.name!r} gave {alpha!r} for a change of {change:.3g}, but "
+            "penalty_for must be positive and finite"
+        )
+    return float(alpha)
+
+
+def _lend(problem: Problem) -> tuple[Any, tuple[Any, ...]]:
+    """The problem with read-only arrays, and the values of its own fields."""
+    fields = {f.name: getattr(problem, f.name) for f in dataclasses.fields(problem)}
+    lent = dataclasses.replace(problem, **{k: _read_only(v) for k, v in fields.items()})
+    return lent, tuple(fields.values())
 
 
 @contextmanager
