@@ -100,9 +100,8 @@ def by_missing_pattern(X: Array) -> tuple[Indices, Indices]:
     packed = np.empty((p, (n + 7) // 8), np.uint8)
     for part in pieces(p, n):
         packed[part] = np.packbits(np.isnan(X[:, part].T), axis=1)
-    codes = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True)[
-        1
-    ].ravel()
+    patterns = packed.view(f"V{packed.shape[1]}").ravel()
+    codes = np.unique(patterns, return_inverse=True)[1]
     return np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from diffstat._words import counted, listing
 from diffstat.comparison.results import Comparison
 from diffstat.results.summary import number
-from diffstat.results.tables import TextSummary, TextTable
+from diffstat.results.tables import TextSummary, TextTable, facts_table
 
 
 def summarise(comparison: Comparison) -> TextSummary:
@@ -41,8 +41,8 @@ def _header(comparison: Comparison) -> TextTable:
         "Folds": f"{comparison.folds.nunique()}, with any tuning inside each",
         "Recommended": comparison.recommendation or "none",
     }
-    rows = [[f"{key}:", value] for key, value in facts.items() if value]
-    return TextTable(rows, None, "Comparison of routes", "lr")
+    stated = {key: value for key, value in facts.items() if value}
+    return facts_table("Comparison of routes", stated)
 
 
 def _intervals(table: pd.DataFrame, title: str) -> TextTable:

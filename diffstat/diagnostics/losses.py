@@ -17,6 +17,7 @@ from diffstat.diagnostics.hessians import (
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive
 from diffstat.estimators.precisions import parts
 from diffstat.sample import squares
+from diffstat.solvers.optimality import log_determinant
 
 
 class IsotropicLoss(Loss):
@@ -130,11 +131,7 @@ class GraphicalLoss(Loss):
 
     def value(self, theta: Array) -> float:
         theta = _symmetric(_shaped(theta, self.S.shape), "theta")
-        try:
-            root = np.linalg.cholesky(theta)
-        except np.linalg.LinAlgError:
-            return math.inf
-        return float(np.vdot(self.S, theta) - 2 * np.log(root.diagonal()).sum())
+        return float(np.vdot(self.S, theta) - log_determinant(theta))
 
     def gradient(self, theta: Array) -> Array:
         return self.S - self._covariance(theta)

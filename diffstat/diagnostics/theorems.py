@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffstat._checks import require_fraction
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.conditioning import Curvature, Effort, curvature
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive, support_of
@@ -113,8 +114,7 @@ def _apply(
     risk: float,
     effort: Effort | None,
 ) -> Guarantee:
-    if not 0 < risk < 1:
-        raise ValueError(f"risk must lie between 0 and 1, not {risk}.")
+    require_fraction("risk", risk)
 
     def tail(nobs: float) -> float:
         return loss.gradient_bound(theta, nobs, risk)

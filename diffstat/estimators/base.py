@@ -32,9 +32,7 @@ class Estimate:
     converged: bool = True
     diagonal: Array | None = None
     scale: Array | None = None
-    value_name: str | None = (
-        None  # if the values are not of the kind that is subtracted
-    )
+    value_name: str | None = None  # if the values are not what is subtracted
 
 
 class Estimator(ABC):
@@ -101,11 +99,8 @@ def noise_level(errors: Array, freedom: float = math.inf) -> float:
     if not largest:
         return 1.0
     counts = np.bincount(np.ceil(errors / largest * 200).astype(int), minlength=201)[1:]
-    spreads, low, high = (
-        largest * np.arange(1, 201) / 200,
-        1e-3 * largest,
-        1e6 * largest,
-    )
+    spreads = largest * np.arange(1, 201) / 200
+    low, high = 1e-3 * largest, 1e6 * largest
     for _ in range(25):
         level = math.sqrt(low * high)
         often = counts @ stdtr(freedom, -level / spreads) > 0.025

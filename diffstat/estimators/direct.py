@@ -91,10 +91,8 @@ class DirectDifference(Estimator):
         """Half a difference of log-determinants, which only the rows can supply."""
         from scipy.optimize import brentq  # slow to import, and seldom needed
 
-        odds, share = (
-            -quadratic(self.networks.rows, solution.estimate) / 2,
-            self.sample.y.mean(),
-        )
+        odds = -quadratic(self.networks.rows, solution.estimate) / 2
+        share = self.sample.y.mean()
         reach = np.abs(odds).max() + 40
         return float(brentq(lambda b: expit(odds + b).mean() - share, -reach, reach))
 

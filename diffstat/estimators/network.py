@@ -90,10 +90,8 @@ class Networks:
         centre, adjustment, scale = [], [], []
         for member in self.members:
             rows, covariates = X[member] - X[member].mean(axis=0), Z[member]
-            centred, units = (
-                covariates - covariates.mean(axis=0),
-                nonzero(Z.std(axis=0)),
-            )
+            centred = covariates - covariates.mean(axis=0)
+            units = nonzero(Z.std(axis=0))
             slopes = np.linalg.pinv(centred / units, 1e-9) @ rows / units[:, None]
             adjustment.append(slopes)
             centre.append(X[member].mean(axis=0) - covariates.mean(axis=0) @ slopes)

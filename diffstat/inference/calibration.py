@@ -207,11 +207,8 @@ class Shuffles(ExitStack):
     ) -> Iterator[T]:
         if statistic not in self._stand_ins:
             self._stand_ins[statistic] = self.enter_context(shared(statistic))
-        score, batch, permuter = (
-            self._stand_ins[statistic],
-            statistic.batch,
-            self.permuter,
-        )
+        score, batch = self._stand_ins[statistic], statistic.batch
+        permuter = self.permuter  # so that a task does not carry all of this object
 
         def task(k: int, rng: np.random.Generator) -> T:
             return reduce(score(permuter.draw(min(batch, count - k * batch), rng)))

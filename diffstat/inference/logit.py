@@ -118,11 +118,8 @@ class _Selection:
         )
 
     def test(self, labels: Mask) -> _Tests:
-        y, (n, p), q = (
-            labels[self.second].astype(float),
-            self.X.X.shape,
-            self.base.shape[1],
-        )
+        y = labels[self.second].astype(float)
+        (n, p), q = self.X.X.shape, self.base.shape[1]
         chosen: list[int] = []
         start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
         A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))

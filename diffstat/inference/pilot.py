@@ -136,10 +136,8 @@ def _noise(networks: Networks, estimate: Estimate) -> float:
     probes = _probes(sample.X.shape[1])
     variances: list[Array] = []
     for g, theta in enumerate(estimate.classifier.precisions):
-        U, ties = (
-            (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2,
-            networks.ties[g],
-        )
+        U = (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2
+        ties = networks.ties[g]
         U /= nonzero(U.mean(axis=0))
         own = (
             theta.diagonal() / networks.scale[g] ** 2

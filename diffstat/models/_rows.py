@@ -28,11 +28,9 @@ def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any
     if reference is not None and reference not in levels:
         raise ValueError(f"reference {reference!r} is not a level of {name!r}: {shown}")
     first, second = levels
-    return (
-        (second, first)
-        if reference is not None and reference == second
-        else (first, second)
-    )
+    if reference is not None and reference == second:
+        return second, first
+    return first, second
 
 
 def group_codes(labels: "pd.Series[Any]", levels: tuple[Any, Any]) -> Indices:
@@ -115,6 +113,6 @@ def describe_gaps(X: Array, names: "pd.Index[Any]") -> list[str]:
     counts = np.isnan(X).sum(axis=0)
     worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     lacking = listing([f"{names[j]} ({counts[j]})" for j in worst])
-    return [f"Each variable uses the values it has. Missing: {lacking}."] * bool(
-        lacking
-    )
+    if not lacking:
+        return []
+    return [f"Each variable uses the values it has. Missing: {lacking}."]

@@ -45,10 +45,8 @@ class CovarianceNetwork(DiffNetwork):
         )
         if len(odd := first.columns.symmetric_difference(second.columns, sort=False)):
             raise ValueError(f"only one of the two matrices has {listing(odd)}")
-        tables, rng = (
-            [first, second.loc[first.columns, first.columns]],
-            np.random.default_rng(0),
-        )
+        tables = [first, second.loc[first.columns, first.columns]]
+        rng = np.random.default_rng(0)
         rows = [
             _rows_with(table, n, str(label), rng)
             for table, n, label in zip(tables, nobs, labels, strict=True)

@@ -34,7 +34,5 @@ def for_latex(text: str) -> str:
 
 def for_spreadsheet(text: str) -> str:
     """Put an apostrophe before anything that a spreadsheet would run as a formula."""
-    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(
-        text
-    )
-    return f"'{text}" if runs else text
+    runs = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if runs and not _NUMBER.fullmatch(text) else text

@@ -14,7 +14,7 @@ from diffstat.results.results import (
     Results,
     StabilityResults,
 )
-from diffstat.results.tables import TextSummary, TextTable
+from diffstat.results.tables import TextSummary, TextTable, facts_table
 
 _HEADINGS = {
     "estimate": "estimate",
@@ -33,9 +33,9 @@ def summarise(results: Results, max_rows: int | None) -> TextSummary:
         require_count("max_rows", max_rows)
     layout, diagnostics = results._layout, results.diagnostics
     tables = [
-        _facts(layout.title, header(results)),
+        facts_table(layout.title, header(results)),
         _support(results, max_rows),
-        _facts("Diagnostics", quantities(diagnostics)),
+        facts_table("Diagnostics", quantities(diagnostics)),
     ]
     remarks = [*notes(results), sensitivity(diagnostics), diagnostics.theory.verdict]
     if max_rows is not None and (hidden := len(results._selected) - max_rows) > 0:
@@ -47,7 +47,7 @@ def describe(diagnostics: Diagnostics) -> str:
     """The diagnostics' part of a summary, as text."""
     remarks = [sensitivity(diagnostics), diagnostics.theory.verdict]
     return TextSummary(
-        [_facts("Diagnostics", quantities(diagnostics))], remarks
+        [facts_table("Diagnostics", quantities(diagnostics))], remarks
     ).as_text()
 
 
@@ -185,11 +185,6 @@ def notes(results: Results) -> list[str]:
             f"{number(least)}, however large the difference."
         )
     return remarks
-
-
-def _facts(title: str, facts: dict[str, str]) -> TextTable:
-    rows = [[f"{key}:", value] for key, value in facts.items()]
-    return TextTable(rows, None, title, "lr")
 
 
 def _support(results: Results, max_rows: int | None) -> TextTable:

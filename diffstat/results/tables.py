@@ -64,6 +64,12 @@ class TextTable(SimpleTable):  # type: ignore[misc]
         )
 
 
+def facts_table(title: str, facts: dict[str, str]) -> TextTable:
+    """A name and a value to a row."""
+    rows = [[f"{key}:", value] for key, value in facts.items()]
+    return TextTable(rows, None, title, "lr")
+
+
 def _as_csv(rows: list[list[str]]) -> str:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(

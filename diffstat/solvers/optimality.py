@@ -35,10 +35,8 @@ def duality_gap(
     elif isinstance(problem, PrecisionProblem):
         dual, unit = _precision_dual(problem.S, bounds, solution.estimate), len(bounds)
     else:
-        dual, unit = (
-            _logistic_dual(problem, bounds, solution),
-            _entropy(problem.y.mean()),
-        )
+        dual = _logistic_dual(problem, bounds, solution)
+        unit = _entropy(problem.y.mean())
     return (max(primal - dual, 0.0) if math.isfinite(dual) else math.inf), unit
 
 
