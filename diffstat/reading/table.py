@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from diffstat._words import nearest
+from diffstat import _words
 
 ROW_NAMES = "(row names)"
 
@@ -32,16 +32,14 @@ class Table:
 
 def listing(items: Iterable[object], limit: int = 5) -> str:
     """Quote the first few items and count the rest."""
-    texts = [str(item) for item in items]
-    shown = [repr(t if len(t) <= 50 else t[:47] + "...") for t in texts[:limit]]
-    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(shown) + rest
+    texts = [t if len(t) <= 50 else t[:47] + "..." for t in map(str, items)]
+    return _words.listing(list(map(repr, texts)), limit)
 
 
 def suggestion(name: str, choices: Iterable[object]) -> str:
     """Offer the choice nearest to a wrong name, or else list the choices."""
     texts = [str(choice) for choice in choices]
-    if near := nearest(name, texts):
+    if near := _words.nearest(name, texts):
         return f"did you mean {near!r}?"
     return f"choose from {listing(texts, 10)}."
 

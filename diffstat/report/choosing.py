@@ -1,7 +1,5 @@
 """Which parameters to show when there are too many, and on what common scale."""
 
-import numbers
-
 import numpy as np
 
 from diffstat._typing import Array, Indices
@@ -13,11 +11,6 @@ from diffstat.results.results import InferenceResults, Results, StabilityResults
 def require_network(results: Results, what: str) -> None:
     if not results._layout.pairwise:
         raise ValueError(f"only a network has {what}")
-
-
-def check_limit(name: str, most: int, least: int = 1) -> None:
-    if not (isinstance(most, numbers.Integral) and most >= least):
-        raise ValueError(f"{name} must be an integer of at least {least}, not {most!r}")
 
 
 def largest(sizes: Array, most: int) -> Indices:

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from diffstat._checks import require_count
 from diffstat.report import choosing
 from diffstat.report.canvas import (
     BLUE,
@@ -24,7 +25,7 @@ _GRID = 400  # points nearer than this share of the picture would be drawn as on
 def estimates(
     results: Results, ax: Axes | None, max_rows: int, standardize: bool
 ) -> Axes:
-    choosing.check_limit("max_rows", max_rows)
+    require_count("max_rows", max_rows)
     ax, places = axes(ax), choosing.leading(results, max_rows)
     if not len(places):
         return say(ax, finding(results))

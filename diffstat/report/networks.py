@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
+from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
 from diffstat.estimators.triangle import pair_of, place_of
 from diffstat.report import choosing
@@ -98,7 +99,7 @@ def _widest(size: float) -> tuple[Line2D, str]:
 
 def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     choosing.require_network(results, "edges to draw")
-    choosing.check_limit("max_edges", max_edges)
+    require_count("max_edges", max_edges)
     ax, places = axes(ax, "network"), choosing.strongest(results, max_edges)
     if not len(places):
         return say(ax, finding(results))
@@ -115,7 +116,7 @@ def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
 
 def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     choosing.require_network(results, "edges to draw")
-    choosing.check_limit("max_edges", max_edges)
+    require_count("max_edges", max_edges)
     ax, layout, estimate = axes(ax, "networks"), results._layout, results._estimate
     name = estimate.value_name or layout.value_name
     standardize = name == "precision entry"
@@ -155,7 +156,7 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
 
 def heatmap(results: Results, ax: Axes | None, max_variables: int) -> Axes:
     choosing.require_network(results, "a matrix to draw")
-    choosing.check_limit("max_variables", max_variables, 2)
+    require_count("max_variables", max_variables, 2)
     ax, variables = axes(ax, "heatmap"), results._layout.variables
     p, kept = len(variables), np.arange(len(variables))
     if p > max_variables:

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from diffstat._checks import require_count
 from diffstat.report import choosing, methods
 from diffstat.report.canvas import SIZES, USUAL_SIZE
 from diffstat.results import summary
@@ -82,7 +83,7 @@ def _table(results: Results, max_rows: int) -> dict[str, Any]:
 
 
 def render(results: Results, max_rows: int) -> str:
-    choosing.check_limit("max_rows", max_rows)
+    require_count("max_rows", max_rows)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("diffstat.report", "."),
         autoescape=True,
