@@ -1,39 +1,121 @@
-"""Imports point only downwards, as docs/architecture.md says."""
+"""Imports point only downwards, in the order of the table in docs/architecture.md."""
 
 import ast
+import re
+import subprocess
+import sys
+from importlib.util import resolve_name
 from pathlib import Path
-
-import pytest
+from typing import NamedTuple
 
 import diffstat
 
 ROOT = Path(diffstat.__file__).parent
-ARRAY_LAYERS = [
-    "_ext",
-    "solvers",
-    "sample",
-    "adjusted",
-    "resampling",
-    "estimators",
-    "tuning",
-    "diagnostics",
-    "inference",
-]
+PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
+TABLE = re.search(r"^\| Layer \|.*?\n\n", PAGE, re.MULTILINE | re.DOTALL)[0]
+
+# Methods of results and comparisons, which load these layers only when called.
+LATE_AND_UPWARD = {
+    ("comparison", "report"),
+    ("results", "report"),
+    ("results", "storage"),
+}
 
 
-def imports(layer):
-    for path in [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def layers_in(table):
+    cells = " ".join(row.split("|")[1] for row in table.splitlines() if "|" in row)
+    paths = re.findall(r"`(.+?)`", cells)
+    return [path.removesuffix(".py").strip("/").replace("/", ".") for path in paths]
+
+
+LAYERS = layers_in(TABLE)
+ARRAY_LAYERS = layers_in(TABLE.partition("arrays only")[2])
+
+
+class Import(NamedTuple):
+    source: str
+    target: str  # with the name that is imported, which may be a module's
+    late: bool
+
+
+def name_of(path):
+    parts = path.relative_to(ROOT.parent).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
+
+
+def layer_of(name):
+    """The most specific entry of the table that holds a module, if any does."""
+    holding = [layer for layer in LAYERS if f"{name}.".startswith(f"diffstat.{layer}.")]
+    return max(holding, key=len, default=None)
+
+
+def imports_in(path):
+    tree = ast.parse(path.read_text("utf-8"))
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    late = {node for function in functions for node in ast.walk(function)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = ""
             if isinstance(node, ast.ImportFrom):
-                yield node.module or ""
-            elif isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+                module = "." * node.level + (node.module or "")
+                prefix = resolve_name(module, name_of(path.with_stem("__init__"))) + "."
+            for alias in node.names:
+                yield Import(name_of(path), prefix + alias.name, node in late)
 
 
-@pytest.mark.parametrize("layer", ARRAY_LAYERS)
-def test_array_layers_know_no_labels_and_nothing_above_them(layer):
-    allowed = ARRAY_LAYERS[: ARRAY_LAYERS.index(layer) + 1]
-    modules = set(imports(layer))
-    own = {name.split(".")[1] for name in modules if name.startswith("diffstat.")}
-    assert {name for name in own if not name.startswith("_")} <= set(allowed)
-    assert "pandas" not in modules
+FILES = [path for path in ROOT.rglob("*.py") if path != ROOT / "__init__.py"]
+IMPORTS = [found for path in FILES for found in imports_in(path)]
+OWN = [found for found in IMPORTS if found.target.split(".")[0] == "diffstat"]
+
+
+def importers_of(library):
+    return {i.source for i in IMPORTS if i.target.split(".")[0] == library}
+
+
+def test_the_table_lists_every_module_and_nothing_else():
+    assert [path for path in FILES if layer_of(name_of(path)) is None] == []
+    assert sorted({layer_of(name_of(path)) for path in FILES}) == sorted(LAYERS)
+
+
+def test_imports_point_downwards():
+    upward = [
+        found
+        for found in OWN
+        if layer_of(found.target) in LAYERS[: LAYERS.index(layer_of(found.source))]
+    ]
+    assert {(layer_of(i.source), layer_of(i.target)) for i in upward} == LATE_AND_UPWARD
+    assert [found for found in upward if not found.late] == []
+
+
+def test_only_the_command_line_goes_through_the_public_namespace():
+    public = [i for i in OWN if layer_of(i.target) is None]
+    users = {layer_of(i.source) for i in public if i.target != "diffstat.__version__"}
+    assert users == {"cli"}
+
+
+def test_private_names_stay_in_their_package():
+    def package(name):
+        return name.split(".")[1]
+
+    crossing = [i for i in OWN if "._" in i.target.removeprefix("diffstat.")]
+    assert [i for i in crossing if package(i.source) != package(i.target)] == []
+
+
+def test_the_array_layers_know_no_labels():
+    assert "solvers" in ARRAY_LAYERS
+    assert not set(map(layer_of, importers_of("pandas"))) & set(ARRAY_LAYERS)
+
+
+def test_only_the_formula_layer_knows_formulaic():
+    assert set(map(layer_of, importers_of("formulaic"))) == {"formula"}
+
+
+def test_a_fit_to_arrays_loads_no_heavy_library():
+    code = (
+        "import sys, diffstat as ds;"
+        "ds.DiffMeans([0, 0, 0, 1, 1, 1], [1.0, 2, 4, 3, 7, 9]).fit().summary_frame();"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {"formulaic", "statsmodels", "matplotlib", "networkx", "distributed"}
+    assert not heavy & set(loaded)

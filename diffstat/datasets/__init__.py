@@ -32,7 +32,16 @@ def load(name: str) -> "pd.DataFrame":
 
 
 def path(name: str) -> Path:
-    """The gzipped CSV file of a bundled table."""
+    """The gzipped CSV file of a bundled table.
+
+    Parameters
+    ----------
+    name : {"wdbc", "parkinson"}
+
+    Returns
+    -------
+    pathlib.Path
+    """
     if name not in NAMES:
         raise ValueError(f"there is no data set {name!r}; choose from {NAMES}")
     return Path(__file__).with_name(f"{name}.csv.gz")

@@ -83,7 +83,23 @@ class Plan(ABC):
         variable: int | None = None,
         changes: int = 1,
     ) -> float:
-        """The chance of finding one of ``changes`` differences of this size."""
+        """The chance of finding one of ``changes`` differences of this size.
+
+        Parameters
+        ----------
+        effect : float
+        sizes : tuple of int, optional
+            The group sizes; by default the pilot's.
+        variable : int, optional
+            The position of the variable whose units ``effect`` is in; by default the
+            one of median spread.
+        changes : int
+            How many such differences are expected.
+
+        Returns
+        -------
+        float
+        """
         if not (isinstance(changes, numbers.Integral) and 1 <= changes <= self.tests):
             raise ValueError(
                 f"changes must be from 1 to {self.tests:,}, not {changes!r}"
@@ -109,7 +125,18 @@ class Plan(ABC):
         changes: int = 1,
         sizes: Sizes | None = None,
     ) -> float:
-        """The least difference found with this power; infinite if there is none."""
+        """The least difference found with this power; infinite if there is none.
+
+        Parameters
+        ----------
+        power : float
+        variable, changes, sizes
+            As for `power`.
+
+        Returns
+        -------
+        float
+        """
         require_fraction("power", power, above=0.05)
         low, high = 1e-100, min(self.largest, 1e100)
         if self.power(high, sizes, variable, changes) < power:
@@ -128,7 +155,20 @@ class Plan(ABC):
         variable: int | None = None,
         changes: int = 1,
     ) -> tuple[int, int]:
-        """The least group sizes, second over first in ``ratio``, with this power."""
+        """The least group sizes with this power.
+
+        Parameters
+        ----------
+        effect, variable, changes
+            As for `power`.
+        power : float
+        ratio : float, optional
+            The second group's size over the first's; by default the pilot's.
+
+        Returns
+        -------
+        tuple of int
+        """
         require_fraction("power", power, above=0.05)
         ratio = self.sizes[1] / self.sizes[0] if ratio is None else ratio
         if not (isinstance(ratio, numbers.Real) and 0 < ratio < math.inf):

@@ -162,13 +162,33 @@ class Results(Showing, ABC):
             )
 
     def detectable_difference(self, power: float = 0.8, **options: Any) -> float:
-        """Short for ``diagnostics.detectable_difference``."""
+        """The least difference that `fit` finds with this power in data like these.
+
+        Parameters
+        ----------
+        power, **options
+            As for ``diagnostics.detectable_difference``.
+
+        Returns
+        -------
+        float
+        """
         return self.diagnostics.detectable_difference(power, **options)
 
     def required_nobs(
         self, effect: float, power: float = 0.8, **options: Any
     ) -> tuple[int, int]:
-        """Short for ``diagnostics.required_nobs``."""
+        """The group sizes at which `fit` finds a difference of this size.
+
+        Parameters
+        ----------
+        effect, power, **options
+            As for ``diagnostics.required_nobs``.
+
+        Returns
+        -------
+        tuple of int
+        """
         return self.diagnostics.required_nobs(effect, power, **options)
 
     def predict(self, exog: Any = None, covariates: Any = None) -> Any:
