@@ -68,9 +68,13 @@ def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
     shift = MeanShift(sample)
     classifier = shift.classifier(params * (calibration.qvalues <= shuffles.fdr))
     values = shift.middle + np.outer([-0.5, 0.5], params)
-    name = "robust t" if sample.Z.size else "Welch t"
-    if sample.pairs is not None:
-        name = "paired t"
+    name = (
+        "paired t"
+        if sample.pairs is not None
+        else "robust t"
+        if sample.Z.size
+        else "Welch t"
+    )
     return Inference(
         name, Estimate(params, values, classifier), bse, calibration, freedom, spread
     )
