@@ -49,6 +49,12 @@ def as_decimals(data):
     return data.assign(count=pd.array(counts, pd.ArrowDtype(pa.decimal128(5, 2))))
 
 
+def with_nan_for_null(data):
+    return data.assign(
+        x2=pd.arrays.ArrowExtensionArray(pa.array(data["x2"].to_numpy()))
+    )
+
+
 STORAGE = {
     "object": lambda data: data.astype(object),
     "categorical": lambda data: data.astype(dict.fromkeys(TEXT, "category")),
@@ -56,11 +62,12 @@ STORAGE = {
     "arrow": lambda data: data.convert_dtypes(dtype_backend="pyarrow"),
     "dictionary": as_dictionaries,
     "decimal": as_decimals,
+    "arrow with NaN": with_nan_for_null,
 }
 
 
 def from_formula(data):
-    return ds.DiffMeans.from_formula("group ~ x1 + count | site + x2", data)
+    return ds.DiffMeans.from_formula("group ~ x1 + count | site + scale(x2)", data)
 
 
 def from_columns(data):

@@ -62,6 +62,13 @@ class Table:
         """Return a column unchanged."""
         return self.data.iloc[:, self.position(name)]
 
+    def present(self, name: str) -> NDArray[np.bool_]:
+        """Tell which cells of a column are not missing."""
+        column = self.column(name)
+        if column.dtype.kind == "f":  # Arrow's floats can hold NaN as well as null.
+            return ~np.isnan(column.to_numpy(np.float64, na_value=np.nan))
+        return column.notna().to_numpy()
+
     def row(self, position: int) -> str:
         """Describe a row for an error message."""
         label = self.data.index[[position]].tolist()[0]

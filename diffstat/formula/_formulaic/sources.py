@@ -72,7 +72,7 @@ class Source:
         return f"Column {self.text!r}" if self.code is None else f"Term {self.text}"
 
     def complete_rows(self, table: Table) -> Rows:
-        present = [table.column(name).notna().to_numpy() for name in self.columns]
+        present = [table.present(name) for name in self.columns]
         return np.flatnonzero(np.all(present, axis=0))
 
     def evaluate(self, table: Table, rows: Rows, **overrides: Any) -> Any:
