@@ -10,6 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr, expit, ndtr, ndtri, stdtrit
 
+from diffstat._checks import (
+    require_fraction,
+    require_sizes,
+)
 from diffstat._typing import Array
 
 Sizes = tuple[float, float]
@@ -79,7 +83,23 @@ class Plan(ABC):
         variable: int | None = None,
         changes: int = 1,
     ) -> float:
-        """The chance of finding one of ``changes`` differences of this size."""
+        """The chance of finding one of ``changes`` differences of this size.
+
+        Parameters
+        ----------
+        effect : float
+        sizes : tuple of int, optional
+            The group sizes; by default the pilot's.
+        variable : int, optional
+            The position of the variable whose units ``effect`` is in; by default the
+            one of median spread.
+        changes : int
+            How many such differences are expected.
+
+        Returns
+        -------
+        float
+        """
         if not (isinstance(changes, numbers.Integral) and 1 <= changes <= self.tests):
             raise ValueError(
                 f"changes must be from 1 to {self.tests:,}, not {changes!r}"
@@ -105,8 +125,19 @@ class Plan(ABC):
         changes: int = 1,
         sizes: Sizes | None = None,
     ) -> float:
-        """The least difference found with this power; infinite if there is none."""
-        _check_power(power)
+        """The least difference found with this power; infinite if there is none.
+
+        Parameters
+        ----------
+        power : float
+        variable, changes, sizes
+            As for `power`.
+
+        Returns
+        -------
+        float
+        """
+        require_fraction("power", power, above=0.05)
         low, high = 1e-100, min(self.largest, 1e100)
         if self.power(high, sizes, variable, changes) < power:
             return math.inf
@@ -124,8 +155,21 @@ class Plan(ABC):
         variable: int | None = None,
         changes: int = 1,
     ) -> tuple[int, int]:
-        """The least group sizes, second over first in ``ratio``, with this power."""
-        _check_power(power)
+        """The least group sizes with this power.
+
+        Parameters
+        ----------
+        effect, variable, changes
+            As for `power`.
+        power : float
+        ratio : float, optional
+            The second group's size over the first's; by default the pilot's.
+
+        Returns
+        -------
+        tuple of int
+        """
+        require_fraction("power", power, above=0.05)
         ratio = self.sizes[1] / self.sizes[0] if ratio is None else ratio
         if not (isinstance(ratio, numbers.Real) and 0 < ratio < math.inf):
             raise ValueError(f"ratio must be a positive number, not {ratio!r}")
@@ -156,11 +200,6 @@ class Plan(ABC):
             middle = (low + high) // 2
             low, high = (low, middle) if enough(middle) else (middle, high)
         return sizes(high)
-
-
-def _check_power(power: float) -> None:
-    if not (isinstance(power, numbers.Real) and 0.05 < power < 1):
-        raise ValueError(f"power must be between 0.05 and 1, not {power!r}")
 
 
 @dataclass(frozen=True)
@@ -291,6 +330,6 @@ def assumed_design(
         raise ValueError(f"model must be one of {list(plans)}, not {model!r}")
     if not (isinstance(p, numbers.Integral) and p > (model == "network")):
         raise ValueError(f"{p!r} variables are too few for this model")
-    if not 0 < fdr < 1:
-        raise ValueError(f"fdr must be between 0 and 1, not {fdr!r}")
+    require_sizes(nobs, 2)
+    require_fraction("fdr", fdr)
     return plans[model](p, nobs, np.ones((2, 1)), fdr)

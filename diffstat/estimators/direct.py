@@ -11,11 +11,13 @@ from scipy.special import expit
 from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import Classifier, DifferenceClassifier, quadratic
-from diffstat.estimators.network import Networks, Target, upper
+from diffstat.estimators.network import Networks, Target
 from diffstat.estimators.scores import correlation
+from diffstat.estimators.triangle import upper
 from diffstat.sample import Sample
 from diffstat.solvers.contract import DifferenceProblem, PrecisionProblem, Solution
 from diffstat.solvers.registry import Method, get_solver
+from diffstat.solvers.verification import penalty_for
 
 
 class DirectDifference(Estimator):
@@ -48,10 +50,6 @@ class DirectDifference(Estimator):
             else None,
         )
 
-    def _alpha_for(self, change: float) -> float:
-        convert = self.method.solver.penalty_for
-        return change if convert is None else convert(self.problem, change)
-
     def theory_alpha(self) -> float:
         # Each product has its own spread, which heavy tails make wide. Find the level
         # that any entry of S[1] - S[0] passes by chance about once in twenty.
@@ -64,11 +62,14 @@ class DirectDifference(Estimator):
             upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
         )
         variance = np.maximum(variance, 0) * sum(1 / n for n in sizes)
-        return self._alpha_for(noise_level(np.sqrt(variance)))
+        return penalty_for(
+            self.method.solver, self.problem, noise_level(np.sqrt(variance))
+        )
 
     def largest_alpha(self) -> float:
         first, second = self.problem.S
-        return self._alpha_for(largest_ratio(second - first, self.problem.weights))
+        change = largest_ratio(second - first, self.problem.weights)
+        return penalty_for(self.method.solver, self.problem, change)
 
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         return self.method.path(self.problem, alphas)
@@ -90,10 +91,8 @@ class DirectDifference(Estimator):
         """Half a difference of log-determinants, which only the rows can supply."""
         from scipy.optimize import brentq  # slow to import, and seldom needed
 
-        odds, share = (
-            -quadratic(self.networks.rows, solution.estimate) / 2,
-            self.sample.y.mean(),
-        )
+        odds = -quadratic(self.networks.rows, solution.estimate) / 2
+        share = self.sample.y.mean()
         reach = np.abs(odds).max() + 40
         return float(brentq(lambda b: expit(odds + b).mean() - share, -reach, reach))
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._formulaic import Part, Side, parse
-from ._table import Table
-from .recipe import Recipe, recipes
+from diffstat.formula._formulaic import Part, Side, parse
+from diffstat.formula._table import Table, is_text
+from diffstat.formula.recipe import Recipe, recipes
 
-__all__ = ["Design", "Encoder", "build_design", "check_formula", "codes_as_categories"]
+__all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
 
 
 class Encoder:
@@ -156,7 +156,7 @@ def build_design(
     label_columns = left.named_columns()
     named = _named_columns(label_columns, right, after_bar)
     if after_bar:
-        table = Table(codes_as_categories(table.data, after_bar.named_columns()))
+        table = Table(_codes_as_categories(table.data, after_bar.named_columns()))
     taken = {*label_columns, *named, *vectors, *map(str, exclude)}
     available = [name for name in table.names if name not in taken]
     variables = right.as_part(table, available)
@@ -193,7 +193,16 @@ def check_formula(formula: str, data: pd.DataFrame) -> None:
     parse(formula, Table(data), {}, restricted=True)
 
 
-def codes_as_categories(
+def code_columns(data: pd.DataFrame) -> tuple[pd.DataFrame, Encoder]:
+    """Code every column as a covariate, and return the encoder for new rows too."""
+    table = Table(_codes_as_categories(data))
+    part = Side.of_dot().as_part(table, table.names)
+    coded = part.encode(table)
+    _require_unique_names(coded, None)
+    return coded, Encoder(part, None)
+
+
+def _codes_as_categories(
     data: pd.DataFrame, names: Collection[str] | None = None
 ) -> pd.DataFrame:
     """Make categories of text with few values, such as the sites "01", "02" and "03".
@@ -202,11 +211,14 @@ def codes_as_categories(
     """
     data = data.copy(deep=False)
     for place, label in enumerate(data.columns):
-        if names is None or str(label) in names:
-            codes = data.iloc[:, place].dropna()
+        if names is not None and str(label) not in names:
+            continue
+        if is_text((column := data.iloc[:, place]).dtype):
+            column = column.astype(object)  # or Arrow's dictionaries hide their text
+            codes = column.dropna()
             few = pd.api.types.infer_dtype(codes) == "string" and codes.nunique() <= 20
             if few and codes.str.isdecimal().all():
-                data.isetitem(place, pd.Categorical(data.iloc[:, place]))
+                data.isetitem(place, pd.Categorical(column))
     return data
 
 

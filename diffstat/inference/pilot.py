@@ -12,7 +12,8 @@ from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
 from diffstat.estimators.means import MeanShift
-from diffstat.estimators.network import Networks, Target, upper
+from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.triangle import upper
 from diffstat.inference.means import Regressions
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample, nonzero, pieces
@@ -135,10 +136,8 @@ def _noise(networks: Networks, estimate: Estimate) -> float:
     probes = _probes(sample.X.shape[1])
     variances: list[Array] = []
     for g, theta in enumerate(estimate.classifier.precisions):
-        U, ties = (
-            (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2,
-            networks.ties[g],
-        )
+        U = (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2
+        ties = networks.ties[g]
         U /= nonzero(U.mean(axis=0))
         own = (
             theta.diagonal() / networks.scale[g] ** 2

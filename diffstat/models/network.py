@@ -2,18 +2,15 @@
 
 import numbers
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.direct import DirectDifference
-from diffstat.estimators.network import SubtractedGlassos, Target
+from diffstat.estimators.network import Target
+from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference.calibration import Shuffles
 from diffstat.inference.network import infer_network
 from diffstat.inference.pilot import plan_network
@@ -23,7 +20,6 @@ from diffstat.models.base import DiffModel
 from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.sample import Sample, basis
-from diffstat.solvers._checks import as_floats, as_weights
 from diffstat.solvers.registry import Method
 
 
@@ -171,29 +167,13 @@ class DiffNetwork(DiffModel):
             if not (value is None or (isinstance(value, numbers.Real) and value >= 0)):
                 raise ValueError(f"{name} must be a number of at least zero: {value!r}")
         return self._fit_regularized(
-            partial(self._estimator, threshold=threshold, network_alpha=network_alpha),
             alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
+            threshold=threshold, network_alpha=network_alpha,
         )  # fmt: skip
 
     def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
         n, p = self.sample.X.shape
         return network_jobs(request, n, p, method, n_jobs)
-
-    def _weights(self, alpha: Any) -> Array:
-        variables = self.layout.columns
-        p = len(variables)
-        if isinstance(alpha, pd.DataFrame):
-            alpha = alpha.reindex(index=variables, columns=variables)
-        elif isinstance(alpha, dict | pd.Series):
-            alpha = pd.Series(alpha).reindex(self.layout.index)
-        weights = as_floats(alpha, "alpha")
-        if weights.shape == (self.layout.count,):
-            square = np.zeros((p, p))
-            square[np.triu_indices(p, 1)] = weights
-            weights = square + square.T
-        elif self.set_aside and weights.shape == 2 * (len(self.coder.columns),):
-            weights = weights[np.ix_(self.coder.analysed, self.coder.analysed)]
-        return as_weights(weights, (p, p), "alpha")
 
     def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
         for level, member in zip(levels, (~sample.y, sample.y), strict=True):

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -16,7 +17,7 @@ from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import sample_rate
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.classifiers import QuadraticClassifier
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 from diffstat.inference.record import Inference
 from diffstat.resampling import one_blas_thread
 from diffstat.results.diagnostics import Diagnostics
@@ -41,6 +42,15 @@ class Fitted(Protocol):
     ) -> Plan: ...
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to repeat a fit. A saved file keeps only the seed."""
+
+    seed: int | None = None
+    settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows
+    rebuild: Callable[[], Estimator] | None = None  # to solve at other penalties
+
+
 class Results(Showing, ABC):
     """A fitted difference: the other group minus the reference.
 
@@ -57,12 +67,12 @@ class Results(Showing, ABC):
         The ``rng`` of the fit, if that was a number.
     """
 
-    seed: int | None = None
-    _settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows
-    _rebuild: Callable[[], Estimator] | None = None  # to solve at other penalties
     _inference: Inference | None = None
 
-    def __init__(self, model: Fitted, estimate: Estimate, method: str) -> None:
+    def __init__(
+        self, model: Fitted, estimate: Estimate, method: str, provenance: Provenance
+    ) -> None:
+        self._provenance, self.seed = provenance, provenance.seed
         self.model, self.method = model, method
         self._layout, self._estimate = model.layout, estimate
         self.nobs = sum(model.layout.sizes)
@@ -86,7 +96,8 @@ class Results(Showing, ABC):
         """The columns that follow the estimate in a table."""
 
     def _series(self, values: Array, name: str) -> "pd.Series[float]":
-        return pd.Series(values, self._layout.index, name=name)
+        # pandas 2 would share the array, and let a user's edit change the fit.
+        return pd.Series(values, self._layout.index, name=name, copy=True)
 
     @cached_property
     def params(self) -> "pd.Series[float]":
@@ -151,13 +162,33 @@ class Results(Showing, ABC):
             )
 
     def detectable_difference(self, power: float = 0.8, **options: Any) -> float:
-        """Short for ``diagnostics.detectable_difference``."""
+        """The least difference that `fit` finds with this power in data like these.
+
+        Parameters
+        ----------
+        power, **options
+            As for ``diagnostics.detectable_difference``.
+
+        Returns
+        -------
+        float
+        """
         return self.diagnostics.detectable_difference(power, **options)
 
     def required_nobs(
         self, effect: float, power: float = 0.8, **options: Any
     ) -> tuple[int, int]:
-        """Short for ``diagnostics.required_nobs``."""
+        """The group sizes at which `fit` finds a difference of this size.
+
+        Parameters
+        ----------
+        effect, power, **options
+            As for ``diagnostics.required_nobs``.
+
+        Returns
+        -------
+        tuple of int
+        """
         return self.diagnostics.required_nobs(effect, power, **options)
 
     def predict(self, exog: Any = None, covariates: Any = None) -> Any:

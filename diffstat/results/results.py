@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import (
+    require_fraction,
+)
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.network import pair_of
+from diffstat.estimators.triangle import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
-from diffstat.results.base import Fitted, Results
+from diffstat.results.base import Fitted, Provenance, Results
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
 
@@ -30,9 +33,14 @@ class RegularizedResults(Results):
     """
 
     def __init__(
-        self, model: Fitted, estimate: Estimate, method: str, tuning: Tuning
+        self,
+        model: Fitted,
+        estimate: Estimate,
+        method: str,
+        tuning: Tuning,
+        provenance: Provenance,
     ) -> None:
-        super().__init__(model, estimate, method)
+        super().__init__(model, estimate, method, provenance)
         self.tuning, self.gap = tuning, float(estimate.gap)
 
     def __getattr__(self, name: str) -> Any:
@@ -79,8 +87,9 @@ class StabilityResults(RegularizedResults):
         method: str,
         tuning: Tuning,
         stability: Stability,
+        provenance: Provenance,
     ) -> None:
-        super().__init__(model, estimate, method, tuning)
+        super().__init__(model, estimate, method, tuning, provenance)
         self._stability = stability
         self.expected_false, self.cutoff = stability.expected_false, stability.cutoff
 
@@ -113,8 +122,10 @@ class InferenceResults(Results):
 
     _inference: Inference
 
-    def __init__(self, model: Fitted, inference: Inference, fdr: float) -> None:
-        super().__init__(model, inference.estimate, inference.method)
+    def __init__(
+        self, model: Fitted, inference: Inference, fdr: float, provenance: Provenance
+    ) -> None:
+        super().__init__(model, inference.estimate, inference.method, provenance)
         self._inference, self._calibration = inference, inference.calibration
         self.fdr, self.n_permutations = fdr, inference.calibration.n_permutations
 
@@ -152,8 +163,7 @@ class InferenceResults(Results):
             Lower and upper limits, in columns 0 and 1. They are infinite if there were
             too few permutations for so small an ``alpha``.
         """
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")
+        require_fraction("alpha", alpha)
         return pd.DataFrame(
             np.column_stack(self._inference.interval(alpha)), self._layout.index
         )
@@ -203,6 +213,7 @@ class InferenceResults(Results):
             nodes.T,
             layout.columns.rename("variable"),
             ["statistic", "pvalue", "adjusted_pvalue"],
+            copy=True,
         )
         ends = np.concatenate(pair_of(self._selected, len(table)))
         return table.assign(changed_edges=np.bincount(ends, minlength=len(table)))

@@ -1,8 +1,10 @@
 """What a summary says."""
 
 import math
-import numbers
 
+from diffstat._checks import (
+    require_count,
+)
 from diffstat._words import counted, listing
 from diffstat.diagnostics.power import MeansPlan
 from diffstat.results.diagnostics import Diagnostics
@@ -12,7 +14,7 @@ from diffstat.results.results import (
     Results,
     StabilityResults,
 )
-from diffstat.results.tables import TextSummary, TextTable
+from diffstat.results.tables import TextSummary, TextTable, facts_table
 
 _HEADINGS = {
     "estimate": "estimate",
@@ -27,14 +29,13 @@ _RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times wei
 
 def summarise(results: Results, max_rows: int | None) -> TextSummary:
     """A header, the strongest part of the support, diagnostics and notes."""
-    whole = isinstance(max_rows, numbers.Integral)
-    if max_rows is not None and not (whole and max_rows > 0):
-        raise ValueError(f"max_rows must be a positive integer, not {max_rows!r}")
+    if max_rows is not None:
+        require_count("max_rows", max_rows)
     layout, diagnostics = results._layout, results.diagnostics
     tables = [
-        _facts(layout.title, header(results)),
+        facts_table(layout.title, header(results)),
         _support(results, max_rows),
-        _facts("Diagnostics", quantities(diagnostics)),
+        facts_table("Diagnostics", quantities(diagnostics)),
     ]
     remarks = [*notes(results), sensitivity(diagnostics), diagnostics.theory.verdict]
     if max_rows is not None and (hidden := len(results._selected) - max_rows) > 0:
@@ -46,7 +47,7 @@ def describe(diagnostics: Diagnostics) -> str:
     """The diagnostics' part of a summary, as text."""
     remarks = [sensitivity(diagnostics), diagnostics.theory.verdict]
     return TextSummary(
-        [_facts("Diagnostics", quantities(diagnostics))], remarks
+        [facts_table("Diagnostics", quantities(diagnostics))], remarks
     ).as_text()
 
 
@@ -184,11 +185,6 @@ def notes(results: Results) -> list[str]:
             f"{number(least)}, however large the difference."
         )
     return remarks
-
-
-def _facts(title: str, facts: dict[str, str]) -> TextTable:
-    rows = [[f"{key}:", value] for key, value in facts.items()]
-    return TextTable(rows, None, title, "lr")
 
 
 def _support(results: Results, max_rows: int | None) -> TextTable:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from diffstat import _memory
+from diffstat import _checks, _memory
 from diffstat._ext import glasso, symmetric
 from diffstat._typing import Array, Indices, Mask
-from diffstat.solvers import _checks
+from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
 
@@ -206,7 +206,7 @@ def iterate_path(
     This holds on to three at most. ``kept`` is how many the caller will.
     """
     _checks.check_stopping(tol, maxiter)
-    problem = _checked_problem(S, weights)
+    problem = checked_problem(S, weights)
     _require_memory(problem, alphas[-kept:])
     return _solve_path(problem, alphas, tol, maxiter)
 
@@ -249,7 +249,7 @@ def _solve_path(
             blocks.append(block)
             gap, n_iter = gap + block.gap, max(n_iter, block.sweeps)
         if not gap <= target:
-            _checks.warn_unconverged("The graphical lasso", alpha, gap, target)
+            warn_unconverged("The graphical lasso", alpha, gap, target)
         history = [stage, *history[:1]] if len(stage.blocks) == len(blocks) else []
         yield GlassoFit(alpha, gap, gap <= target, n_iter, blocks, variance)
 
@@ -273,7 +273,8 @@ def _has_no_zeros_imposed(problem: Problem, index: Index) -> bool:
     return weights is None or np.triu(weights[np.ix_(index, index)], 1).max() < 1e50
 
 
-def _checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
+def checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
+    """``S`` and the weights, exactly symmetric and as the kernels read them."""
     S = _checks.as_floats(S, "S")
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"S must be a square matrix, not of shape {S.shape}")

@@ -1,18 +1,13 @@
-"""Argument checks and the warning that the solvers share."""
+"""Argument checks that the layers share. Each raises ``ValueError``."""
 
 import math
 import numbers
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffstat._typing import Array
-
-
-class NoOptimumError(ValueError):
-    """The objective has no minimum at this penalty."""
 
 
 def as_floats(values: ArrayLike, name: str) -> Array:
@@ -70,19 +65,36 @@ def check_stopping(tol: float, maxiter: int) -> None:
     """Refuse a tolerance or an iteration limit that makes no sense."""
     if not (isinstance(tol, numbers.Real) and 0 < tol < math.inf):
         raise ValueError(f"tol must be a positive number, not {tol!r}")
-    if not (isinstance(maxiter, numbers.Integral) and maxiter >= 1):
-        raise ValueError(f"maxiter must be a positive integer, not {maxiter!r}")
+    require_count("maxiter", maxiter)
 
 
-def warn_unconverged(
-    solver: str, alpha: float, gap: float, target: float, measure: str = "duality gap"
-) -> None:
-    """Warn in statsmodels' category, which is slow to import, with the gap."""
-    from statsmodels.tools.sm_exceptions import ConvergenceWarning
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but an integer of at least ``least``."""
+    if not (isinstance(value, numbers.Integral) and int(value) >= least):
+        raise ValueError(
+            f"{name} must be an integer of at least {least}, not {value!r}"
+        )
 
-    warnings.warn(
-        f"{solver} did not converge at alpha = {alpha:.3g}: its {measure} is "
-        f"{gap:.2g}, above the target of {target:.2g}. Raise maxiter, tol or alpha.",
-        ConvergenceWarning,
-        stacklevel=4,
-    )
+
+def require_fraction(name: str, value: object, above: float = 0) -> None:
+    """Refuse anything but a number strictly between ``above`` and one."""
+    if not (isinstance(value, numbers.Real) and above < float(value) < 1):
+        raise ValueError(f"{name} must be between {above} and 1, not {value!r}")
+
+
+def require_sizes(nobs: Any, least: int) -> None:
+    """Refuse anything but two group sizes."""
+    if np.shape(nobs) != (2,) or not all(
+        isinstance(n, numbers.Integral) and int(n) >= least for n in nobs
+    ):
+        raise ValueError(
+            f"nobs must be two group sizes of at least {least}, not {nobs!r}"
+        )
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    """The generator that a user's ``rng`` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng must be a seed or a NumPy Generator: {error}") from error
