@@ -49,6 +49,7 @@ def assert_same(loaded, results):
     assert loaded.diagnostics.theory == results.diagnostics.theory
     assert loaded.required_nobs(0.3) == results.required_nobs(0.3)
     assert loaded.model.sample is None
+    assert loaded._provenance.settings == results._provenance.settings
     for name in ("layout", "formula", "endog_names", "exog_names", "set_aside"):
         assert getattr(loaded.model, name) == getattr(results.model, name)
     for name, value in vars(results).items():
@@ -197,9 +198,10 @@ def test_no_rows_are_saved(kind, path):
 
 
 @pytest.mark.parametrize("name", ["network", "direct", "logit", "means"])
-def test_old_files_give_their_frozen_values(name):
-    found = values(ds.load(SAVED / f"format1_{name}.diffstat"))
-    frozen = json.loads((SAVED / f"format1_{name}.json").read_text())
+@pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
+def test_old_files_give_their_frozen_values(name, version):
+    found = values(ds.load(SAVED / f"format{version}_{name}.diffstat"))
+    frozen = json.loads((SAVED / f"format{version}_{name}.json").read_text())
     assert found.pop("support") == frozen.pop("support")
     for key, numbers in frozen.items():
         np.testing.assert_allclose(found[key], numbers, rtol=1e-7, err_msg=key)
@@ -235,8 +237,8 @@ def rewrite(path, content):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "newer format 2.*upgrade"),
-        ('"format_version": 1', '"format_version": "1"', "no format_version"),
+        ('"format_version": 2', '"format_version": 3', "newer format 3.*upgrade"),
+        ('"format_version": 2', '"format_version": "2"', "no format_version"),
         ('"paired": false,', "", "layout.paired is missing"),
         ('"paired": false,', '"paired": false, "odd": 1,', "layout.odd is unknown"),
         ('"paired": false', '"paired": 0', "paired is not of type bool"),

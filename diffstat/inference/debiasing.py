@@ -76,6 +76,12 @@ class Comparison:
         first, second = networks.ties
         share = float(networks.sample.y.mean())
         self.mixed_ties = first and second and first.mixed_with(second, share)
+        self.weights = None
+        if first and second:
+            # Ties add noise, which calls for a larger penalty. Both groups get the
+            # worse one's, or their networks would be shrunk unalike.
+            worse = np.minimum(first.reliability, second.reliability)
+            self.weights = 1 / np.outer(worse, worse)
         self.penalised = not all(_needs_no_penalty(networks, g) for g in (0, 1))
         # Rounding to single precision is far below the solver's tolerance, but would
         # ruin a plain inverse, and gains nothing on a few variables.
@@ -122,15 +128,12 @@ class Comparison:
         diagonals = np.array([a.own, b.own, *roots], a.pairs.dtype)
         kernel.compare(a.pairs, b.pairs, diagonals, fade, studentised, out)
 
-    def _solve(
-        self, S: Array, n: int, ties: Ties | None
-    ) -> tuple[GlassoFit | _Inverse, SparsePrecision]:
+    def _solve(self, S: Array, n: int) -> tuple[GlassoFit | _Inverse, SparsePrecision]:
         if not self.penalised:
             inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
             inverse = (inverse + inverse.T) / 2
             return _Inverse(inverse), SparsePrecision.of(inverse)
-        weights = None if ties is None else 1 / np.outer(*2 * [ties.reliability])
-        return solve_correlations(S, network_penalty(n, len(S)), weights, _TOL)
+        return solve_correlations(S, network_penalty(n, len(S)), self.weights, _TOL)
 
     def _debias(
         self,
@@ -149,12 +152,12 @@ class Comparison:
         )  # fmt: skip
         S, sandwich = space.products[0, :p, :p], None
         if ties is None:
-            fit, theta = self._solve(S, n, ties)
+            fit, theta = self._solve(S, n)
         else:
             X /= ties.reliability[:, None]
             tied = S.astype(float)
             S = clip_spectrum(ties.latent(tied), n, out.dtype)
-            fit, theta = self._solve(rescaled := correlation(S), n, ties)
+            fit, theta = self._solve(rescaled := correlation(S), n)
             # Rescaling to a unit diagonal weakens correlations much as the ties did, so
             # a penalised estimate is debiased towards those from before.
             np.fill_diagonal(S, 1)

@@ -44,7 +44,7 @@ class Fitted(Protocol):
 
 @dataclass(frozen=True)
 class Provenance:
-    """What it takes to repeat a fit. A saved file keeps only the seed."""
+    """What it takes to repeat a fit. A saved file cannot keep ``rebuild``."""
 
     seed: int | None = None
     settings: tuple[tuple[str, Any], ...] = ()  # options that no attribute shows

@@ -74,6 +74,8 @@ def _read(store: Store) -> Results:
         )
     parts = ["format_version", "results", "written_by"]
     require(sorted(document) == parts, _DOCUMENT, f"must have just the fields {parts}")
+    if version == 1:
+        document["results"]["settings"] = []
     contents: Contents = RESULTS.read(document["results"], store, "results")
     for name in sorted(names - store.members):
         raise ValueError(f"the member {name!r} is unknown")

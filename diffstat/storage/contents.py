@@ -58,6 +58,7 @@ class Contents:
     coder: RowCoder | None
     set_aside: list[tuple[Any, Any]]
     seed: int | None
+    settings: list[tuple[Any, Any]]
     fit: Tested | Penalised
     rate: Rate
     theory: Assessment
@@ -95,11 +96,12 @@ class Contents:
         found = results.diagnostics
         return cls(
             model.layout, model.formula, coder, list(model.set_aside.items()),
-            results.seed, fit, found.rate, found.theory, found._plan,
+            results.seed, list(results._provenance.settings), fit,
+            found.rate, found.theory, found._plan,
         )  # fmt: skip
 
     def results(self) -> Results:
-        fit, provenance = self.fit, Provenance(self.seed)
+        fit, provenance = self.fit, Provenance(self.seed, tuple(self.settings))
         model: Any = SavedModel(
             self.layout, self.formula, self.coder, dict(self.set_aside)
         )

@@ -35,7 +35,7 @@ from diffstat.storage.contents import Contents, Penalised, Tested
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
 
-VERSION = 1
+VERSION = 2
 
 _LABELS, _TWO_COUNTS = Many(Label()), Many(COUNT, pair=True)
 _VECTOR = Maybe(Floats(None))
@@ -249,6 +249,7 @@ RESULTS = Record(
     coder=Maybe(_CODER),
     set_aside=Many(Many(Label(), pair=True)),
     seed=Maybe(COUNT),
+    settings=Many(Many(Label(), pair=True)),
     fit=_FIT,
     rate=_RATE,
     theory=_THEORY,
