@@ -39,12 +39,12 @@ def screen(
     Returns flat places in the upper triangle, in order, and the excess at each.
     """
     cdef int p = difference.shape[0], k = left.shape[0], height, width
-    cdef Py_ssize_t top = 0, i, j, count = 0
+    cdef Py_ssize_t top = 0, i, j, count = 0, pairs = p * (<Py_ssize_t>p + 1) // 2
     cdef double half = 0.5, zero = 0, one = 1, work = 0, over
     cdef double[:, ::1] block = np.zeros((PANEL, p))
     cdef double* a
     cdef double* b
-    found, excesses = np.empty(p * (p + 1) // 2, np.intp), np.empty(p * (p + 1) // 2)
+    found, excesses = np.empty(pairs, np.intp), np.empty(pairs)
     cdef Py_ssize_t[::1] places = found
     cdef double[::1] excess = excesses
     with nogil:

@@ -90,11 +90,11 @@ def find_blocks(
     cdef const double* weight = NULL
     if weights is not None:
         weight = &weights[0, 0]
+    order = np.empty(p, np.intc)
+    cdef int[::1] places = order
     cdef int* labels = <int*>malloc((2 * p + 8) * sizeof(int))
     cdef int* ends = labels + p
     cdef unsigned char* unseen = <unsigned char*>calloc(p + padded(p), 1)
-    order = np.empty(p, np.intc)
-    cdef int[::1] places = order
     try:
         if labels == NULL or unseen == NULL:
             raise MemoryError
