@@ -21,7 +21,8 @@ def as_floats(values: ArrayLike, name: str) -> Array:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
-        return array.astype(np.float64, copy=False)
+        # The kernels read doubles through pointers, which must be aligned.
+        return array.astype(np.float64, copy=not array.flags.aligned)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from error
 
