@@ -5,9 +5,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from numpy._core._multiarray_umath import (  # type: ignore[import-not-found]
-    __cpu_features__,
-)
+try:
+    _FEATURES = import_module("numpy._core._multiarray_umath").__cpu_features__
+except (ImportError, AttributeError):  # the name is private; the baseline runs anywhere
+    _FEATURES = {}
 
 _NEEDS = {
     "avx512": ("AVX512F", "AVX512VL", "AVX512BW", "AVX512DQ"),
@@ -18,7 +19,7 @@ _NEEDS = {
 USABLE = [
     build
     for build, features in _NEEDS.items()
-    if all(__cpu_features__.get(feature) for feature in features)
+    if all(_FEATURES.get(feature) for feature in features)
     and find_spec(f"{__name__}.{build}.logistic")
 ]
 if not USABLE:
