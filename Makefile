@@ -1,8 +1,12 @@
 # Each target does its own set-up; all it needs is Python 3.11+ and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
+PACKAGED := pyproject.toml setup.py MANIFEST.in README.md \
+    $(shell find diffstat pyx tests docs -type f ! -name '*.pyc' ! -name '*.so')
+KERNEL_TESTS := arrays kernels network_kernels glasso logistic products dtrace fused \
+    large_samples inference
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint wheel check-wheel test-lowest sanitize benchmark
 
 demo: .venv/built
 	$(BIN)/diffstat network --example wdbc --report demo-report.html
@@ -16,6 +20,40 @@ lint: .venv/tested
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint pyx/*
 	$(BIN)/mypy
+
+# The wheel is built from the sdist, so a file that the sdist lacks fails here.
+wheel: dist/built
+
+dist/built: $(PACKAGED) | .tools/ready
+	rm -rf dist build/wheel *.egg-info
+	.tools/bin/python -m build --outdir build/wheel
+	PATH="$(CURDIR)/.tools/bin:$$PATH" auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+	touch $@
+
+check-wheel: dist/built
+	$(PYTHON) .ci/check_archives.py dist/*.tar.gz dist/*.whl
+	$(PYTHON) -m venv --clear build/clean
+	build/clean/bin/python -m pip install --quiet --no-compile dist/*.whl
+	build/clean/bin/python .ci/check_install.py
+
+# The wheel was built against the newest SciPy and Cython, as a user's would be.
+test-lowest: dist/built
+	$(PYTHON) -m venv --clear build/lowest
+	.tools/bin/uv pip install --python build/lowest --resolution lowest-direct \
+	    --requirements pyproject.toml --all-extras --group test dist/*.whl
+	cd build/lowest && bin/python -m pytest $(CURDIR)/tests
+
+# Needs GCC on Linux. New memory is filled with NaN, to show reads of what was never
+# written. Python itself leaves memory unfreed at exit, so leaks are not reported.
+sanitize: .venv/tested
+	DIFFSTAT_SANITIZE=1 \
+	DIFFSTAT_ONLY=$$($(BIN)/python -c "from diffstat._ext import BUILD; print(BUILD)") \
+	$(BIN)/python setup.py --quiet build --build-base build/sanitize --build-lib build/sanitize/lib
+	cd build/sanitize/lib && PYTHONMALLOC=malloc \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:malloc_fill_byte=255:max_malloc_fill_size=1000000000 \
+	$(abspath $(BIN))/python -m pytest --capture=sys $(KERNEL_TESTS:%=$(CURDIR)/tests/test_%.py)
 
 # Also needs micromamba, and R with glmnet. DATA names a folder of real inputs.
 benchmark: .venv/built | .peers/r .peers/adelie
@@ -41,4 +79,10 @@ $(BIN)/python:
 .venv/tested: pyproject.toml | .venv/built
 	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+.tools/ready: pyproject.toml
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet --upgrade "pip>=25.1"
+	.tools/bin/python -m pip install --quiet --group release
 	touch $@

@@ -1,9 +1,12 @@
 """Compile the kernels in pyx/, once for each instruction set.
 
 The wheel stays portable: diffstat._ext picks the best build that the processor runs.
+For checks, DIFFSTAT_ONLY names the one build to compile, and DIFFSTAT_SANITIZE=1 adds
+bounds checks and the sanitizers.
 """
 
 import os
+import shutil
 import sysconfig
 from pathlib import Path
 
@@ -23,37 +26,58 @@ else:
         "avx512": [*AVX2, *(f"-mavx512{part}" for part in ("f", "vl", "bw", "dq"))],
     }
 BUILDS = {"baseline": [], **(WIDE if PLATFORM.endswith(("x86_64", "amd64")) else {})}
+if only := os.environ.get("DIFFSTAT_ONLY"):
+    BUILDS = {only: BUILDS[only]}
+
+SANITIZE = os.environ.get("DIFFSTAT_SANITIZE") == "1"
+LINK = ["-fsanitize=address,undefined,float-cast-overflow"] if SANITIZE else []
+if SANITIZE:
+    # Python's own flags include -fwrapv, which would hide overflows.
+    COMMON += [*LINK, "-O1", "-g1", "-fno-wrapv", "-fno-sanitize-recover=all"]
 
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
     "cdivision": True,
     "cpow": True,
-    "initializedcheck": False,
+    "initializedcheck": SANITIZE,
     "auto_pickle": False,
 }
+# Cython's code for memory views is compiled once, not into every module.
+SHARED = "diffstat._ext._views"
+FOLDER = Path("build/sanitize" if SANITIZE else "build")
 
 
-def extensions(build, flags):
-    modules = [
-        Extension(
-            f"diffstat._ext.{build}.{source.stem}",
-            [source.as_posix()],
-            depends=[path.as_posix() for path in Path("pyx").glob("*.px[di]")],
-            extra_compile_args=COMMON + flags,
-        )
-        for source in sorted(Path("pyx").glob("*.pyx"))
-    ]
-    return cythonize(
-        modules,
-        build_dir=f"build/{build}",
-        include_path=["pyx"],
-        compiler_directives=DIRECTIVES,
+def extension(name, source, flags=()):
+    return Extension(
+        name,
+        [source.as_posix()],
+        extra_compile_args=[*COMMON, *flags],
+        extra_link_args=LINK,
     )
 
 
-setup(
-    ext_modules=[module for item in BUILDS.items() for module in extensions(*item)],
-    options={"build_ext": {"parallel": os.cpu_count()}},
+def variant(kernel, build):
+    """Each build compiles its own copy of the C, as objects are named after it."""
+    source = Path(kernel.sources[0])
+    copy = FOLDER / build / source.name
+    copy.parent.mkdir(exist_ok=True)
+    shutil.copy2(source, copy)
+    return extension(f"diffstat._ext.{build}.{source.stem}", copy, BUILDS[build])
+
+
+sources = sorted(Path("pyx").glob("*.pyx"))
+translated = cythonize(
+    [extension(SHARED, Path("_views.c"))]
+    + [extension(f"diffstat._ext.{source.stem}", source) for source in sources],
+    build_dir=FOLDER.as_posix(),
+    include_path=["pyx"],
+    compiler_directives=DIRECTIVES,
+    shared_utility_qualified_name=SHARED,
 )
+modules = [module for module in translated if module.name == SHARED]
+kernels = [module for module in translated if module.name != SHARED]
+modules += [variant(kernel, build) for build in BUILDS for kernel in kernels]
+
+setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
