@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cython cimport floating, view
+from cython cimport floating
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdlib cimport calloc, free, malloc
 
@@ -82,12 +82,13 @@ cdef Py_ssize_t label_components(
     return count
 
 
-def find_blocks(
-    const floating[:, ::view.contiguous] S, double alpha, const double[:, ::1] weights
-):
+def find_blocks(const floating[:, :] S, double alpha, const double[:, ::1] weights):
     """List the connected components of ``|S| > alpha * weights``, bar single nodes."""
     cdef Py_ssize_t j, count, p = S.shape[0]
+    cdef Py_ssize_t item = sizeof(floating)
     cdef const double* weight = NULL
+    if p > 1 and S.strides[1] != item:
+        raise ValueError("the rows of S must be contiguous")
     if weights is not None:
         weight = &weights[0, 0]
     order = np.empty(p, np.intc)
@@ -100,8 +101,7 @@ def find_blocks(
             raise MemoryError
         with nogil:
             count = label_components(
-                &S[0, 0], S.strides[0] // sizeof(floating), weight, p, alpha,
-                labels, ends, unseen,
+                &S[0, 0], S.strides[0] // item, weight, p, alpha, labels, ends, unseen
             )
             # A counting sort keeps each component's variables in order.
             for j in range(count + 1):

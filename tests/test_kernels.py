@@ -70,6 +70,11 @@ def test_blocks_are_the_connected_components(build, p, alpha):
     assert found == [block for block in expected if len(block) > 1]
 
 
+def test_blocks_need_contiguous_rows():
+    with pytest.raises(ValueError, match="contiguous"):
+        _ext.symmetric.find_blocks(np.eye(6)[::2, ::2], 0.1, None)
+
+
 @each_build
 @pytest.mark.parametrize("p", [1, 63, 64, 65, 150])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
