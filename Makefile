@@ -42,7 +42,7 @@ test-lowest: dist/built
 	$(PYTHON) -m venv --clear build/lowest
 	.tools/bin/uv pip install --python build/lowest --resolution lowest-direct \
 	    --requirements pyproject.toml --all-extras --group test dist/*.whl
-	cd build/lowest && bin/python -m pytest $(CURDIR)/tests
+	cd build/lowest && bin/python -m pytest $(CURDIR)/tests/test_*.py
 
 # Needs GCC on Linux. New memory is filled with NaN, to show reads of what was never
 # written. Python itself leaves memory unfreed at exit, so leaks are not reported.
