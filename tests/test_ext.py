@@ -40,7 +40,9 @@ def compare(node, compiled):
             compare(member, getattr(compiled, name))
     elif isinstance(node, ast.FunctionDef) and not node.decorator_list:
         names = [argument.arg for argument in node.args.args]
-        assert names == list(inspect.signature(compiled).parameters), node.name
+        # A function of fused types has a version for each.
+        for version in getattr(compiled, "__signatures__", {"": compiled}).values():
+            assert names == list(inspect.signature(version).parameters), node.name
 
 
 @pytest.mark.parametrize("name", _ext.__all__)
