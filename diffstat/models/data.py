@@ -66,7 +66,9 @@ class GroupData(Named):
         )
         name = "group" if labels.name is None else str(labels.name)
         levels = _rows.two_levels(labels, name, reference)
-        group = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
+        group = pd.Index(levels, dtype=object).get_indexer(
+            pd.Index(labels, dtype=object, tupleize_cols=False)
+        )
 
         given_names, coded_names, encoder = [], table.columns[:0], None
         Z = np.empty((len(rows), 0))

@@ -48,7 +48,8 @@ def _decode(table: Table, data: bytes, encoding: str | None) -> str:
     encodings = [encoding] if encoding else LIKELY_ENCODINGS
     matches = from_bytes(data, cp_isolation=encodings, threshold=10)
     # Valid UTF-8 is no accident, even where Windows letters look more like words.
-    match = max(matches, key=lambda match: match.multi_byte_usage, default=None)
+    # It makes the fewest characters of the same bytes.
+    match = min(matches, key=lambda match: len(str(match)), default=None)
     if match is None or "\0" in str(match):
         raise table.error(
             f"this is not text in {listing(encodings)}; "

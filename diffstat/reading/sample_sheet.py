@@ -59,7 +59,7 @@ def _variable_names(data: Table, others: pd.DataFrame) -> pd.Series:
     first = others.iloc[:, :1]
     numbered = is_row_names(first.columns[0]) and find_counters(first)
     column = others.iloc[:, 1 if numbered and text_columns(others.iloc[:, 1:2]) else 0]
-    names = column.astype(object).fillna("").astype(str).str.strip()
+    names = column.astype(str).where(column.notna(), "").str.strip()
     if len(unnamed := names.index[names == ""]):
         raise data.error("the variable has no name; name or delete it.", unnamed[0])
     if len(repeated := names[names.duplicated()]):
