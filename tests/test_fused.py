@@ -91,7 +91,7 @@ def test_matches_gglasso(case):
     table = table[table.case == case]
     S = table[table.name == "S"].to_numpy()[:, :8].astype(float).reshape(2, 8, 8)
     answers = table.groupby(["network_alpha", "alpha"])
-    assert len(answers) == 3
+    assert answers.ngroups == 3
     for (network_alpha, alpha), rows in answers:
         expected = rows.to_numpy()[:, :8].astype(float).reshape(2, 8, 8)
         problem = DifferenceProblem((S[0], S[0]), None, network_alpha, tuple(S))

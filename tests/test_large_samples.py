@@ -28,9 +28,10 @@ def rows(n, p, order="C"):
 
 def build(model, form, y, X):
     """The model, from an input that shares its memory with X."""
-    frame = pd.DataFrame(X, copy=False).add_prefix("x")
+    frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])], copy=False)
     if form == "formula":
-        return model.from_formula("y ~ .", frame.assign(y=y))
+        frame["y"] = y  # before pandas 3, assign would copy
+        return model.from_formula("y ~ .", frame)
     return model(y, frame if form == "frame" else X)
 
 
