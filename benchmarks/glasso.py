@@ -7,6 +7,7 @@ docs/performance.md.
 """
 
 import argparse
+import functools
 from pathlib import Path
 
 import one_thread  # noqa: F401
@@ -30,18 +31,23 @@ def correlations(X):
     return (S + S.T) / 2
 
 
-def at_equal_accuracy(S, alphas, optimum, tol=1e-8, start=0):
-    """glassoFast's seconds, place in THRESHOLDS and error per variable.
+def attempts(S, alphas, optimum):
+    """From a place in THRESHOLDS to glassoFast's seconds, it, and the error over p."""
 
-    It gets the loosest threshold that ends within ``tol`` of the optimum, else its
-    default. The search begins at ``start``, and goes up only from the default.
-    """
-
+    @functools.cache
     def attempt(place):
         seconds, precision = peers.glassofast(S, alphas, THRESHOLDS[place])
         error = certify.glasso_objective(S, alphas[-1], precision) - optimum
         return seconds, place, error / len(S)
 
+    return attempt
+
+
+def at_equal_accuracy(attempt, tol=1e-8, start=0):
+    """The loosest threshold that ends within ``tol`` of the optimum, else the default.
+
+    The search begins at ``start``, and goes up only from the default.
+    """
     best = attempt(start)
     while best[2] > tol and best[1] > 0:
         best = attempt(best[1] - 1)
@@ -75,7 +81,7 @@ def race(S, alphas, start=0):
     if not gap <= 1e-8 * len(S):
         raise AssertionError(f"a gap of {gap / len(S):.1e} per variable")
     optimum = certify.glasso_objective(S, alphas[-1], precision)
-    return seconds, call, *at_equal_accuracy(S, alphas, optimum, start=start)
+    return seconds, call, *at_equal_accuracy(attempts(S, alphas, optimum), start=start)
 
 
 def main():

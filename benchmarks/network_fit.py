@@ -2,7 +2,7 @@
 
     python benchmarks/network_fit.py [--data FOLDER] [--only WORD]
 
-glassoFast solves both groups of three shuffles, at the test's own penalty, and its mean
+glassoFast solves both groups of one shuffle, at the test's own penalty, and its mean
 time is multiplied by the number of solves in the fit.
 """
 
@@ -17,7 +17,7 @@ import inputs
 import numpy as np
 import pandas as pd
 from checks import certify
-from glasso import at_equal_accuracy, correlations
+from glasso import at_equal_accuracy, attempts, correlations
 
 import diffstat as ds
 import diffstat.formula.api as dsf
@@ -43,9 +43,9 @@ def studies(folder):
 
 
 def time_fit(table, n_jobs):
-    """The least time of up to ten runs or ten seconds' worth, and a run's solves."""
+    """The least time of up to ten runs or four seconds' worth, and a run's solves."""
     seconds = []
-    while len(seconds) < 10 and sum(seconds) < 10:
+    while len(seconds) < 10 and sum(seconds) < 4:
         start = time.perf_counter()
         results = dsf.diffnetwork("group ~ .", table).fit(n_jobs=n_jobs)
         seconds.append(time.perf_counter() - start)
@@ -57,16 +57,13 @@ def glassofast_seconds(X, y):
     rng, rows, times = np.random.default_rng(0), np.empty(X.shape), []
     for member in (y == 0, y == 1):
         rows[member] = normal_scores(X[member])
-    for _ in range(3):
-        shuffled = rng.permutation(y)
-        for member in (shuffled == 0, shuffled == 1):
-            S = correlations(normal_scores(rows[member]))
-            alpha = network_penalty(member.sum(), len(S))
-            precision = ds.graphical_lasso(S, alpha).precision
-            optimum = certify.glasso_objective(S, alpha, precision)
-            times.append(
-                [at_equal_accuracy(S, [alpha], optimum, t)[0] for t in TOLERANCES]
-            )
+    shuffled = rng.permutation(y)
+    for member in (shuffled == 0, shuffled == 1):
+        S = correlations(normal_scores(rows[member]))
+        alpha = network_penalty(member.sum(), len(S))
+        precision = ds.graphical_lasso(S, alpha).precision
+        attempt = attempts(S, [alpha], certify.glasso_objective(S, alpha, precision))
+        times.append([at_equal_accuracy(attempt, tol)[0] for tol in TOLERANCES])
     return np.mean(times, axis=0)
 
 

@@ -53,7 +53,7 @@ class _Inverse(NamedTuple):
 
 
 class _Workspace:
-    """Matrices that both groups and all the shuffles of a batch reuse."""
+    """Matrices that one thread reuses for both groups of many shuffles."""
 
     def __init__(self, p: int, dtype: type) -> None:
         side = _padded(p)
@@ -86,6 +86,7 @@ class Comparison:
         # Rounding to single precision is far below the solver's tolerance, but would
         # ruin a plain inverse, and gains nothing on a few variables.
         self.dtype = np.float32 if self.penalised and p >= 60 else np.float64
+        self.spare: list[_Workspace] = []  # fresh memory is slow to touch
         self.ranked, self.order = _pooled_order(networks)
         self.scores = {
             size: np.append(normal_scores(np.arange(float(size))[:, None]), 0)
@@ -105,7 +106,10 @@ class Comparison:
         return groups, fits
 
     def __call__(self, labels: Mask) -> Scores:
-        space = _Workspace(len(self.values), self.dtype)
+        try:
+            space = self.spare.pop()
+        except IndexError:
+            space = _Workspace(len(self.values), self.dtype)
         z, strength = np.empty((len(labels), space.pairs.shape[2])), []
         for y, row in zip(labels, z, strict=True):
             first, second = (
@@ -114,6 +118,7 @@ class Comparison:
             )
             self._compare(first, second, True, row)
             strength.append(second.strength - first.strength)
+        self.spare.append(space)
         return Scores(z, strength=np.array(strength))
 
     def error(self, first: Debiased, second: Debiased) -> Array:

@@ -72,6 +72,7 @@ def infer_network(sample: Sample, target: Target, shuffles: Shuffles) -> Inferen
         comparison, observed, shuffles.count(199, len(scale)),
         centre=centre, scale=scale, nodes=sample.X.shape[1],
     )  # fmt: skip
+    comparison.spare.clear()
     calibration = ties.withdraw_sums(calibration, networks, standard[0] / leak)
 
     # Carry the tested scale back to the user's, along the chord between the groups.
