@@ -8,7 +8,7 @@ from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit
 # fmt: off
 _SOLVERS = {
     #            at one penalty, along a path
-    "glasso":    (46, 80),
+    "glasso":    (43, 80),
     "dtrace":    (80, 96),
     "logistic":  (112, 128),
     "fused":     (152, 208),

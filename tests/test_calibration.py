@@ -23,6 +23,14 @@ def test_shuffled_labels_on_heavy_tailed_real_data(model):
     assert rates["global"] <= 0.15
 
 
+def test_raw_network_is_calibrated_despite_outliers():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1200, 6)) + rng.standard_normal((1200, 1))
+    X[rng.random(X.shape) < 0.002] *= 100
+    rates = average(partial(studies.shuffled, X, 1 / 2, "network-raw"), 40)
+    assert max(rates["any"], rates["global"]) <= 0.15
+
+
 def test_planted_network_changes():
     rates = average(partial(studies.planted, "banded", "gaussian", (50, 50)), 20)
     assert rates["fdr"] <= 0.12

@@ -68,7 +68,7 @@ class Comparison:
         # Only what shuffles need is kept, as workers get a copy.
         self.precision = networks.target.precision
         self.members, self.ties = networks.members, networks.ties
-        self.values = np.ascontiguousarray(networks.rows.T)
+        self.values = np.ascontiguousarray(_aligned_rows(networks).T)
         self.covariates = networks.covariates
         p, n = self.values.shape
         self.light = p < 60 and n * p * p < 4e6
@@ -99,7 +99,9 @@ class Comparison:
         groups, fits, unranked = [], [], np.zeros_like(self.ranked)
         for member, ties, out in zip(self.members, self.ties, space.pairs, strict=True):
             group, fit, deviation = self._debias(member, ties, unranked, space, out)
-            scale = 1 / nonzero(deviation)
+            scale = (
+                1 / nonzero(deviation) if self.precision else np.ones(len(deviation))
+            )
             groups.append(group)
             precision = fit.precision * np.outer(scale, scale)
             fits.append(Solution(precision, fit.gap, fit.converged))
@@ -188,6 +190,22 @@ class Comparison:
 
 def _padded(n: int) -> int:
     return -(-n // 16) * 16
+
+
+def _aligned_rows(networks: Networks) -> Array:
+    """The rows, with the bulk of both groups on one scale, so that they can be mixed.
+
+    A raw variable's standard deviation would not do: one outlier shrinks all the other
+    values of its group, and shuffles would mix two scales where the data have one.
+    """
+    if networks.target.ranks or networks.target.precision:
+        return networks.rows
+    groups = [networks.rows[member] for member in networks.members]
+    first, second = (np.subtract(*np.quantile(X, [0.85, 0.15], axis=0)) for X in groups)
+    # A variable that is mostly one value has no bulk, and keeps its own units.
+    ratio = networks.scale[1] / networks.scale[0]
+    np.divide(first, second, out=ratio, where=np.minimum(first, second) > 1e-9)
+    return np.where(networks.members[1][:, None], networks.rows * ratio, networks.rows)
 
 
 def _needs_no_penalty(networks: Networks, group: int) -> bool:
