@@ -252,7 +252,7 @@ def rewrite(path, content):
     ],
 )
 def test_edited_documents_are_refused(old, new, message, path):
-    content = members(SAVED / "format1_logit.diffstat")
+    content = members(SAVED / "format2_logit.diffstat")
     text = content["diffstat.json"].decode()
     rewrite(path, {**content, "diffstat.json": text.replace(old, new)})
     with pytest.raises(ValueError, match=message):
@@ -270,7 +270,7 @@ def test_edited_documents_are_refused(old, new, message, path):
     ],
 )
 def test_wrong_members_are_refused(name, array, message, path):
-    content = members(SAVED / "format1_logit.diffstat")
+    content = members(SAVED / "format2_logit.diffstat")
     if array is None:
         del content[name]
     else:
