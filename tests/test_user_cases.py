@@ -365,6 +365,14 @@ def test_totals_and_copies_do_not_upset_a_network():
     assert (results.params["x4", "copy"], results.pvalues["x4", "copy"]) == (0, 1)
 
 
+def test_a_large_precision_change_is_found_despite_ties():
+    y, X = np.arange(1200) % 2, np.random.default_rng(0).standard_normal((1200, 4))
+    X[:, 1] += 3 * y * X[:, 0]
+    X[:, 0] = (2 * X[:, 0]).round()
+    model = ds.DiffNetwork(y, X, target="precision", transform="normal_scores")
+    assert ("x1", "x2") in model.fit().support
+
+
 def test_text_codes_are_categorical_covariates():
     rng, y = np.random.default_rng(0), np.arange(300) < 150
     site = np.where(

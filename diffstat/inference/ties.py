@@ -31,12 +31,11 @@ def doubt(networks: Networks, groups: list[Debiased]) -> Array | float:
         n = np.count_nonzero(member)
         excess = np.maximum(squares(networks.rows[member] ** 2) / n - 3, 0)
         rarity = (_FEW_ROWS * excess / n) ** 2
-        lost = 1 - pair_products(ties.reliability) ** 2
-        widened += (
-            group.variance
-            * (1 + upper(np.add.outer(rarity, rarity)))
-            * (1 + lost * np.sinh(group.tested) ** 2)
-        )
+        variance = group.variance * (1 + upper(np.add.outer(rarity, rarity)))
+        if not networks.target.precision:
+            lost = 1 - pair_products(ties.reliability) ** 2
+            variance *= 1 + lost * np.sinh(group.tested) ** 2
+        widened += variance
     return np.sqrt(widened / sum(group.variance for group in groups))
 
 
