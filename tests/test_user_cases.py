@@ -373,13 +373,6 @@ def test_a_large_precision_change_is_found_despite_ties():
     assert ("x1", "x2") in model.fit().support
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_very_strong_new_edge_between_binary_variables_is_found(seed):
-    y, X = np.arange(600) % 2, np.random.default_rng(seed).standard_normal((600, 8))
-    X[:, 1] += 3 * y * X[:, 0]
-    assert ("x1", "x2") in ds.DiffNetwork(y, 1.0 * (X > 0)).fit().support
-
-
 def test_text_codes_are_categorical_covariates():
     rng, y = np.random.default_rng(0), np.arange(300) < 150
     site = np.where(

@@ -7,7 +7,7 @@ import numpy as np
 
 from diffstat._typing import Array
 from diffstat.estimators.network import Networks
-from diffstat.estimators.triangle import upper
+from diffstat.estimators.triangle import pair_products, upper
 from diffstat.inference.calibration import Calibration, TestResult
 from diffstat.inference.debiasing import Debiased
 from diffstat.sample import squares
@@ -18,17 +18,24 @@ _FEW_ROWS = 12  # with only so many rows off its floor, a variable's variances d
 def doubt(networks: Networks, groups: list[Debiased]) -> Array | float:
     """A factor on each observed standard error, which is one without ties.
 
-    An estimate from a handful of rows off a floor has heavy tails.
+    An estimate from a handful of rows off a floor has heavy tails. And the noise that
+    ties add does not shrink near +-1, as Fisher's transform assumes.
     """
-    if not all(networks.ties):
-        return 1.0
     widened = 0
-    for group, member in zip(groups, networks.members, strict=True):
+    for group, member, ties in zip(
+        groups, networks.members, networks.ties, strict=True
+    ):
+        if ties is None:
+            return 1.0
         # A score that is off its floor in k rows has a kurtosis of about n / k.
         n = np.count_nonzero(member)
         excess = np.maximum(squares(networks.rows[member] ** 2) / n - 3, 0)
         rarity = (_FEW_ROWS * excess / n) ** 2
-        widened += group.variance * (1 + upper(np.add.outer(rarity, rarity)))
+        variance = group.variance * (1 + upper(np.add.outer(rarity, rarity)))
+        if not networks.target.precision:
+            lost = 1 - pair_products(ties.reliability) ** 2
+            variance *= 1 + lost * np.sinh(group.tested) ** 2
+        widened += variance
     return np.sqrt(widened / sum(group.variance for group in groups))
 
 
