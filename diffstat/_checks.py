@@ -38,6 +38,26 @@ def refuse_non_finite(array: Any, name: str) -> None:
         )
 
 
+def is_symmetric(X: Array) -> bool:
+    """Whether a table is a square, symmetric matrix, or one triangle of it.
+
+    Such a table summarises data. Its halves may have been rounded apart.
+    """
+    if not 2 < len(X) == X.shape[1]:
+        return False
+    above = ~np.tri(len(X), dtype=bool)
+    upper, lower = X[above], X.T[above]
+    if np.isnan(upper).all() or np.isnan(lower).all():
+        return len(X) > 3 and not np.isnan(np.fmax(upper, lower)).any()
+    known = upper[np.isfinite(upper)]
+    # A handful of ratings can be symmetric by chance.
+    if len(X) < 6 and (known % 1 == 0).all() and len(np.unique(known)) < len(X):
+        return False
+    slack = 0.02 * known.std()
+    mirrored = np.allclose(upper, lower, rtol=0, atol=slack, equal_nan=True)
+    return bool(mirrored and (slack > 0 or known[0] != X[0, 0]))
+
+
 def as_penalties(alphas: ArrayLike) -> list[float]:
     """A path of penalties, as a list."""
     array = as_floats(alphas, "alpha")

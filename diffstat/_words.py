@@ -1,7 +1,11 @@
 """Helpers for messages."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable
+
+_QUOTED = re.compile(r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_LONG_LIST = re.compile(rf"\B{_QUOTED.pattern}(?:, {_QUOTED.pattern}){{6,}}")
 
 
 def listing(items: Collection[object], most: int = 8) -> str:
@@ -24,3 +28,13 @@ def nearest(name: object, options: Iterable[object]) -> str | None:
 def suggestion(name: object, options: Iterable[object]) -> str:
     near = nearest(name, options)
     return f" Did you mean {near!r}?" if near else ""
+
+
+def every(items: Iterable[object]) -> str:
+    """All the items, quoted, for a note that `brief` can shorten."""
+    return ", ".join(repr(str(item)) for item in items)
+
+
+def brief(note: str) -> str:
+    """The note, with each long list of `every` cut to a few items and a count."""
+    return _LONG_LIST.sub(lambda found: listing(_QUOTED.findall(found[0]), 5), note)

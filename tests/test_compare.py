@@ -118,7 +118,7 @@ def test_a_rare_covariate_level_may_be_missing_from_a_fold(data):
     site = np.where(np.arange(90) % 2, "a", "b")
     site[[3, 60]] = "c"
     comparison = quickly("group ~ . | site", data.assign(site=site), alpha="cv")
-    assert "site[T.c]" in comparison.summary().as_text()
+    assert "site (3 categories)" in comparison.summary().as_text()
     assert np.isfinite(comparison.log_odds).all(axis=None)
     assert errors(comparison)["estimate"][:2].max() < 0.3
 

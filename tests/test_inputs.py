@@ -28,7 +28,8 @@ def test_covariates_that_give_no_column_adjust_for_nothing(columns, tmp_path):
 def test_a_covariate_may_have_any_name(name):
     y, X = split(table())
     covariates = pd.DataFrame({name: X.pop("x2"), "x3": X.pop("x3")})
-    assert ds.DiffMeans(y, X, covariates=covariates).layout.covariates == [name, "x3"]
+    model = ds.DiffMeans(y, X, covariates=covariates)
+    assert model.layout.covariates == [f"{name} (slope)", "x3 (slope)"]
 
 
 TEXT = ["group", "site"]

@@ -173,7 +173,8 @@ def test_row_of_missing_values(read):
 
 
 def test_missing_code_is_pointed_out(read):
-    assert "'-999' as a number in 'x'" in notes(read("g,x\na,5\nb,-999\na,2\n"))
+    with pytest.raises(ValueError, match="-999 in 'x' may be real, or mean missing"):
+        read("g,x\na,5\nb,-999\na,2\n")
 
 
 @pytest.mark.parametrize(

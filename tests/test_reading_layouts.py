@@ -98,7 +98,7 @@ def test_numeric_names(write):
 @pytest.mark.parametrize(
     ("counts", "sheet", "message"),
     [
-        (COUNTS + "HLA-A,1,1,1,1\n", SHEET, "line 4: more than one row is named"),
+        (COUNTS.replace("s2", "s1"), SHEET, "more than one column is named 's1'"),
         (COUNTS + ",1,1,1,1\n", SHEET, "line 4: the variable has no name"),
         (COUNTS + "B2M,1,low,1,1\n", SHEET, "line 4: 'low' in column 's1'"),
         (COUNTS + "Total,22,11,33,44\n", SHEET, "line 4: 'Total'"),

@@ -162,8 +162,9 @@ def _analyse(
         click.echo(results.summary().as_text())
         return
     click.echo(table_text(results.summary_frame().reset_index(), f".{style}"), nl=False)
-    for note in model.layout.notes:
-        click.echo(f"Note: {note}", err=True)
+    from diffstat.results.summary import notes
+
+    source.tell(notes(results))
 
 
 def _command(

@@ -3,14 +3,14 @@
 import csv
 import dataclasses
 import functools
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from diffstat import datasets
+from diffstat._words import brief
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +22,16 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
     """Comma-separated names; one that has a comma goes in double quotes."""
     rows = csv.reader(values, skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def _codes(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+    """Comma-separated codes. An empty one is kept: it says that there are no more."""
+    rows = csv.reader(values, skipinitialspace=True)
+    return [code.strip() for row in rows for code in row or [""]] or None
+
+
+def _delimiter(_: Any, __: Any, text: str | None) -> str | None:
+    return {"tab": "\t", r"\t": "\t", "space": " "}.get(text or "", text)
 
 
 def group_sizes(_: Any, __: Any, text: str | None) -> tuple[int, int] | None:
@@ -51,17 +61,30 @@ _OPTIONS = [
     _list_option("--levels", "REFERENCE,OTHER", "The two groups to compare."),
     _list_option("--adjust", "A,B", "Covariates."),
     _list_option("--drop", "A,B", "Columns to leave out."),
+    _list_option("--keep", "A,B", "Variables that look like IDs."),
     click.option(
         "--pairs", metavar="COL", help="Subject IDs, if each is in both groups."
     ),
     click.option(
         "--formula", metavar="F", help="Such as 'sex ~ . - id | age + C(site)'."
     ),
+    click.option("--samples", type=_FILE, help="A sheet that describes the samples."),
+    click.option("--key", metavar="COL", help="That sheet's column of sample names."),
     click.option(
-        "--samples", type=_FILE, help="A sample sheet, if DATA has variables in rows."
+        "--na",
+        multiple=True,
+        callback=_codes,
+        metavar="A,B",
+        help="Codes that mean missing, as in --na=-99,-88.",
     ),
     click.option("--sheet", metavar="NAME", help="The worksheet to read."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--delimiter",
+        metavar="CHAR",
+        callback=_delimiter,
+        help="What separates cells: a character, tab or space.",
+    ),
     click.option(
         "--encoding", metavar="NAME", help="The text encoding, such as cp1250."
     ),
@@ -78,12 +101,17 @@ class Source:
     levels: list[str]
     adjust: list[str]
     drop: list[str]
+    keep: list[str]
     pairs: str | None
     formula: str | None
     samples: Path | None
+    key: str | None
+    na: list[str] | None
     sheet: str | None
     decimal: str | None
+    delimiter: str | None
     encoding: str | None
+    told: set[str] = dataclasses.field(default_factory=set, init=False)
 
     @property
     def given(self) -> bool:
@@ -93,6 +121,19 @@ class Source:
     def paths(self) -> list[Path]:
         return [*self.files, *([self.samples] if self.samples else [])]
 
+    @property
+    def _spelling(self) -> dict[str, Any]:
+        """The options of `read_table` that say how any file was saved."""
+        names = ("sheet", "decimal", "delimiter", "encoding")
+        return {name: getattr(self, name) for name in names} | {"na_values": self.na}
+
+    def tell(self, notes: Iterable[str]) -> None:
+        """Put notes on standard error, each once."""
+        for note in map(brief, notes):
+            if note not in self.told:
+                self.told.add(note)
+                click.echo(f"Note: {note}", err=True)
+
     def read(self) -> tuple["pd.DataFrame", str]:
         """The table and its label column. Notes on reading go to standard error."""
         from diffstat.reading import read_table
@@ -101,31 +142,24 @@ class Source:
             raise click.UsageError("give either a data file or --example")
         if self.formula and (self.group or self.adjust):
             raise click.UsageError("a --formula names the group and covariates itself")
-        group = self.group or (self._formula_label() if self.formula else "group")
+        group = None if self.formula else self.group or "group"
         table = read_table(
             self.files or datasets.path(str(self.example)),
             group=group,
             samples=self.samples,
             levels=self.levels or None,
-            keep=[*self.adjust, *filter(None, [self.pairs])],
+            keep=[*self.adjust, *self.keep, *filter(None, [self.pairs])],
             formula=self.formula,
             drop=self.drop,
-            sheet=self.sheet,
-            decimal=self.decimal,
-            encoding=self.encoding,
+            key=self.key,
+            **self._spelling,
         )
         if self.formula:
             from diffstat.formula.design import check_formula
 
             check_formula(self.formula, table)
-        for note in table.attrs["notes"]:
-            click.echo(f"Note: {note}", err=True)
+        self.tell(table.attrs["notes"])
         return table, group or ""
-
-    def _formula_label(self) -> str | None:
-        """The formula's left side, if it is a plain column."""
-        left = str(self.formula).partition("~")[0].strip()
-        return left.strip("`") if re.fullmatch(r"`[^`]+`|[\w.]+", left) else None
 
     def covariance_model(self, nobs: tuple[int, int], **options: Any) -> Any:
         """Read the two files as covariance matrices, and build their network."""
@@ -145,12 +179,7 @@ class Source:
             )
         if options.pop("transform", "none") != "none":
             raise click.UsageError("normal scores need the rows, not their covariances")
-        first, second = (
-            read_table(
-                path, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding
-            )
-            for path in self.files
-        )
+        first, second = (read_table(path, **self._spelling) for path in self.files)
         names = [path.name.partition(".")[0] for path in self.files]
         labels = (names[0], names[1]) if len(set(names)) == 2 else ("first", "second")
         return DiffNetwork.from_covariance(
@@ -159,6 +188,7 @@ class Source:
 
     def model(self, kind: Any, **options: Any) -> Any:
         """Read the data, and build a model of this class."""
+        from diffstat.columns.numbers import parse_numbers
         from diffstat.reading.table import listing, text_columns
 
         table, group = self.read()
@@ -173,7 +203,14 @@ class Source:
                 "--group, --adjust and --pairs must name different columns"
             )
         variables = table.drop(columns=roles)
-        if text := text_columns(variables):
+        text = [
+            name
+            for name in text_columns(variables)
+            if variables[name].dtype == "category"
+            or variables[name].dtype.kind in "mM"
+            or parse_numbers(variables[name].to_numpy(object))[1].any()
+        ]
+        if text:
             raise ValueError(
                 f"not numeric: {listing(text, 20)}. Name each in --adjust or --drop, "
                 "or use a --formula to compare its categories."
@@ -193,8 +230,8 @@ def data_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**options: Any) -> None:
-        values = [options.pop(field.name) for field in dataclasses.fields(Source)]
-        command(Source(*values), **options)
+        fields = [field.name for field in dataclasses.fields(Source) if field.init]
+        command(Source(*map(options.pop, fields)), **options)
 
     for option in reversed(_OPTIONS):
         option(gathered)

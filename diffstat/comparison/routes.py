@@ -12,6 +12,7 @@ import pandas as pd
 
 from diffstat._typing import Array, Indices
 from diffstat.models.base import DiffModel
+from diffstat.models.data import Designed
 from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
 from diffstat.models.network import DiffNetwork
@@ -52,12 +53,14 @@ class Route:
         labels = pd.Categorical.from_codes(
             sample.y.astype(int), pd.Index(layout.levels)
         )
-        covariates = pd.DataFrame(sample.Z, columns=layout.covariates)
+        variables = pd.DataFrame(
+            sample.X.copy(order="F"), columns=layout.columns, copy=False
+        )
         options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
-            pd.DataFrame(sample.X, columns=layout.columns, copy=False),
-            covariates=covariates if layout.covariates else None,
+            Designed(variables, layout.covariates, []),
+            covariates=pd.DataFrame(sample.Z),
             pairs=sample.pairs,
             **options,
         )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from diffstat._words import counted, listing
+from diffstat._words import brief, counted, listing
 from diffstat.comparison.results import Comparison
 from diffstat.results.summary import number
 from diffstat.results.tables import TextSummary, TextTable, facts_table
@@ -36,7 +36,7 @@ def _header(comparison: Comparison) -> TextTable:
     facts = {
         "Groups": f"{layout.label_name}: {groups}" + layout.paired * ", paired",
         "Variables": f"{len(layout.variables):,}",
-        "Adjusted for": listing(layout.covariates, 4),
+        "Adjusted for": listing(layout.covariates, 20),
         "Rows dropped": f"{sum(layout.dropped):,}" if any(layout.dropped) else "none",
         "Folds": f"{comparison.folds.nunique()}, with any tuning inside each",
         "Recommended": comparison.recommendation or "none",
@@ -99,7 +99,7 @@ def _notes(comparison: Comparison) -> list[str]:
         "The rates leave out their constants, so a ratio is only a rough guide; the "
         "recommendation rests on the held-out rows."
     )
-    notes += comparison._layout.notes
+    notes += map(brief, comparison._layout.notes)
     for name, layout in layouts.items():
         notes += [f"In the {name} route: {note}" for note in layout.notes]
     return notes

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from diffstat._words import nearest
+from diffstat.columns.numbers import parse_numbers
 
 Kind = Literal["number", "other"] | pd.CategoricalDtype
 
@@ -84,7 +85,7 @@ class Table:
         if text:
             block = self.data.take([self._positions[name] for name in text], axis=1)
             for name, cells in zip(text, block.to_numpy(object).T, strict=True):
-                if not _parse_numbers(cells)[1].any():
+                if not parse_numbers(cells)[1].any():
                     found.add(name)
         return found
 
@@ -116,7 +117,7 @@ class Table:
         if not is_text(dtype):
             return "number" if dtype.kind in NUMBER_KINDS else "other"
         cells = self.column(name).to_numpy(object)
-        words = _parse_numbers(cells)[1]
+        words = parse_numbers(cells)[1]
         if not words.any():
             return "number"
         if 2 * words.sum() < pd.notna(cells).sum():
@@ -160,14 +161,17 @@ class Table:
         if unseen.any():
             first = int(unseen.argmax())
             levels = dtype.categories.tolist()
+            is_number = dtype.categories.dtype.kind == "i" and "(" not in subject
             known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
             raise ValueError(
                 f"{subject} has the unknown level {values.tolist()[first]!r} in "
                 f"{self.row(rows[first])}. The known levels are {known}."
+                + " For a slope, write the covariate inside I()."
+                * is_number
             )
 
     def _require_numbers(self, name: str, cells: NDArray[Any]) -> NDArray[Any]:
-        numbers, words = _parse_numbers(cells)
+        numbers, words = parse_numbers(cells)
         if words.any():
             first = int(words.argmax())
             raise ValueError(
@@ -204,13 +208,3 @@ def require_categories(subject: str, values: pd.Series[Any]) -> None:
 
 def is_text(dtype: Any) -> bool:
     return dtype.kind in "OSU" and not isinstance(dtype, pd.CategoricalDtype)
-
-
-def _parse_numbers(cells: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Return objects as numbers, and where a cell is present but no real number."""
-    present = pd.notna(cells)
-    cells = np.where(present, cells, np.nan)
-    numbers = np.asarray(pd.to_numeric(cells, errors="coerce"))
-    if numbers.dtype.kind == "c":
-        return numbers.real, present
-    return numbers, present & pd.isna(numbers)

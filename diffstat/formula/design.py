@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat.columns.covariates import as_categories
 from diffstat.formula._formulaic import Part, Side, parse
-from diffstat.formula._table import Table, is_text
+from diffstat.formula._table import Table
 from diffstat.formula.recipe import Recipe, recipes
 
 __all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
@@ -85,6 +86,8 @@ class Design:
         there were one.
     covariates : pandas.DataFrame or None
         The same for the terms after ``|``; None if they give no column.
+    adjusted_for : list of str
+        Each of those terms, and whether it was taken as categories or as a slope.
     columns : list
         The columns of the data that the formula uses: those of the label, then the
         variables, then the covariates.
@@ -95,6 +98,7 @@ class Design:
     endog: pd.Series[Any]
     exog: pd.DataFrame
     covariates: pd.DataFrame | None
+    adjusted_for: list[str]
     columns: list[Hashable]
     encoder: Encoder
 
@@ -105,6 +109,7 @@ def build_design(
     *,
     exclude: Collection[Hashable] = (),
     context: Mapping[str, Any] | None = None,
+    n_units: int | None = None,
 ) -> Design:
     """Evaluate ``label ~ variables | covariates`` on a data frame.
 
@@ -124,6 +129,9 @@ def build_design(
         Functions and values that the formula may use, beside formulaic's transforms
         and ``np``. An array with one value for each row counts as a column, which
         new data must then supply.
+    n_units : int, optional
+        The number of subjects, if they have several rows. It limits how many whole
+        values of a covariate are taken as categories.
 
     Returns
     -------
@@ -155,10 +163,12 @@ def build_design(
     endog = left.as_labels(table)
     label_columns = left.named_columns()
     named = _named_columns(label_columns, right, after_bar)
-    if after_bar:
-        table = Table(_codes_as_categories(table.data, after_bar.named_columns()))
     taken = {*label_columns, *named, *vectors, *map(str, exclude)}
     available = [name for name in table.names if name not in taken]
+    if after_bar:
+        plain = {*after_bar.named_columns(), *(available if after_bar.has_dot else [])}
+        plain -= after_bar.expression_inputs().keys()  # I(dose) asks for a slope
+        table = Table(_with_categories(table.data, plain, n_units or len(table)))
     variables = right.as_part(table, available)
     adjusters = after_bar.as_part(table, available) if after_bar else None
 
@@ -172,7 +182,10 @@ def build_design(
     _require_unique_names(exog, covariates)
     used = label_columns + variables.columns + (adjusters.columns if adjusters else [])
     columns = [table.label(name) for name in dict.fromkeys(used) if name not in vectors]
-    return Design(endog, exog, covariates, columns, encoder)
+    terms = (
+        adjusters.describe(covariates) if adjusters and covariates is not None else []
+    )
+    return Design(endog, exog, covariates, terms, columns, encoder)
 
 
 def check_formula(formula: str, data: pd.DataFrame) -> None:
@@ -193,32 +206,31 @@ def check_formula(formula: str, data: pd.DataFrame) -> None:
     parse(formula, Table(data), {}, restricted=True)
 
 
-def code_columns(data: pd.DataFrame) -> tuple[pd.DataFrame, Encoder]:
-    """Code every column as a covariate, and return the encoder for new rows too."""
-    table = Table(_codes_as_categories(data))
-    part = Side.of_dot().as_part(table, table.names)
+def code_columns(
+    data: pd.DataFrame, n_units: int | None = None
+) -> tuple[pd.DataFrame, list[str], Encoder]:
+    """Code every column as a covariate; also say how, and give new rows' encoder."""
+    names = list(map(str, data.columns))
+    table = Table(_with_categories(data, set(names), n_units or len(data)))
+    part = Side.of_dot().as_part(table, names)
     coded = part.encode(table)
     _require_unique_names(coded, None)
-    return coded, Encoder(part, None)
+    return coded, part.describe(coded), Encoder(part, None)
 
 
-def _codes_as_categories(
-    data: pd.DataFrame, names: Collection[str] | None = None
+def _with_categories(
+    data: pd.DataFrame, covariates: Collection[str], n_units: int
 ) -> pd.DataFrame:
-    """Make categories of text with few values, such as the sites "01", "02" and "03".
+    """Make categories of the covariates that may be codes, such as batches 1, 2 and 3.
 
-    Adjusting for such codes as numbers would leave most of their effect in place.
+    Adjusting for codes as numbers would leave most of their effect in place.
     """
     data = data.copy(deep=False)
-    for place, label in enumerate(data.columns):
-        if names is not None and str(label) not in names:
-            continue
-        if is_text((column := data.iloc[:, place]).dtype):
-            column = column.astype(object)  # or Arrow's dictionaries hide their text
-            codes = column.dropna()
-            few = pd.api.types.infer_dtype(codes) == "string" and codes.nunique() <= 20
-            if few and codes.str.isdecimal().all():
-                data.isetitem(place, pd.Categorical(column))
+    for place, label in enumerate(data.columns.tolist()):
+        if str(label) in covariates:
+            categories = as_categories(data.iloc[:, place], n_units)
+            if categories is not None:
+                data.isetitem(place, categories)
     return data
 
 

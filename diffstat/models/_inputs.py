@@ -1,6 +1,6 @@
 """Bring a model's arguments into one form: aligned, labelled and numeric."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from scipy import sparse
 
 from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing, suggestion
+from diffstat.columns.frames import to_pandas
+from diffstat.columns.numbers import parse_numbers
 from diffstat.sample import pieces
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
     """A table with unique column names; those of an array are ``x1``, ``x2``, ..."""
+    values = to_pandas(values)
     if isinstance(values, pd.Series):
         values = values.to_frame(f"{prefix}1" if values.name is None else values.name)
     if isinstance(values, dict):
@@ -42,6 +45,7 @@ def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
 
 def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     """One value to a row."""
+    values = to_pandas(values)
     shape = np.shape(values)
     if len(shape) == 2 and shape[1] == 1:
         return as_frame(values, name, name).iloc[:, 0]
@@ -76,7 +80,7 @@ def by_row(
 
 def subject_ids(pairs: Any, data: pd.DataFrame) -> "pd.Series[Any]":
     """The IDs that ``pairs`` holds, or names among the columns or the index."""
-    if np.ndim(pairs) == 0:
+    if np.ndim(to_pandas(pairs)) == 0:
         if pairs in data.columns:
             pairs = data[pairs]
         elif pairs in data.index.names:
@@ -99,10 +103,10 @@ def as_numbers(frame: pd.DataFrame) -> Array:
     """The table as floats, with NaN for missing values; never infinite."""
     dtypes = set(frame.dtypes.to_numpy())
     if any(dtype.kind not in "biuf" for dtype in dtypes):
-        for name, dtype in frame.dtypes.items():
+        frame = frame.copy(deep=False)
+        for place, dtype in enumerate(frame.dtypes):
             if dtype.kind not in "biuf":
-                _refuse_text(frame[name], name)
-        frame = frame.astype(object).where(frame.notna(), np.nan)
+                frame.isetitem(place, _text_as_numbers(frame.iloc[:, place]))
     plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
     X: Array = (
         frame.to_numpy(float) if plain else frame.to_numpy(float, na_value=np.nan)
@@ -122,12 +126,16 @@ def _blocks(X: Array) -> Iterator[Array]:
 
 
 class Designed(NamedTuple):
-    """A formula's variables, as ``exog``. A model need not copy them, as nothing else
-    refers to them, nor code the covariates that come with them."""
+    """Variables, as ``exog``, whose covariates are already coded; as from a formula.
+
+    A model need not copy them, as nothing else refers to them.
+    """
 
     table: pd.DataFrame
-    formula: str
-    encoder: "Encoder"
+    adjusted_for: list[str]
+    notes: list[str]
+    formula: str | None = None
+    encoder: "Encoder | None" = None
 
 
 def is_copy(X: Array, frame: pd.DataFrame) -> bool:
@@ -171,16 +179,21 @@ def _as_slice(places: Indices) -> Indices | slice:
     return slice(places[0], places[-1] + 1) if run else places
 
 
-def _refuse_text(column: "pd.Series[Any]", name: Hashable) -> None:
+def _text_as_numbers(column: "pd.Series[Any]") -> Array:
     if column.dtype.kind in "cmM" or isinstance(column.dtype, pd.CategoricalDtype):
         problem = f"has type {column.dtype}"
     else:
-        column = column.astype(object)  # to_numeric fails on gaps in Arrow's decimals
-        words = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
-        if words.empty:
-            return
-        problem = f"has {words.iloc[0]!r} in row {words.index[0]}"
+        numbers, words = parse_numbers(column.to_numpy(object))
+        if not words.any():
+            return numbers.astype(float)
+        problem = f"has {column[words].iloc[0]!r} in row {column.index[words][0]}"
     raise ValueError(
-        f"column {name!r} {problem}, but variables must be numbers. Leave it out, or "
-        "use a formula, which codes categories."
+        f"column {column.name!r} {problem}, but variables must be numbers. Leave it "
+        "out, or use a formula, which codes categories."
     )
+
+
+def notes_of(table: pd.DataFrame) -> list[str]:
+    """What `read_table` said of the file that this table came from."""
+    notes = table.attrs.get("notes")
+    return [str(note) for note in notes] if isinstance(notes, list) else []

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._checks import is_symmetric
 from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing
 
@@ -45,6 +46,19 @@ def group_codes(labels: "pd.Series[Any]", levels: tuple[Any, Any]) -> Indices:
     """Each row's place among the levels; -1 where it has no label."""
     # Both as objects, or pandas 2 would warn as it inferred a type for dates.
     return pd.Index(levels, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+
+
+def refuse_matrices(X: Array, group: Indices) -> None:
+    """A square, symmetric table is a summary of data, and would be misread as data."""
+    for rows in (np.ones(len(X), bool), group == 0, group == 1):
+        if rows.sum() == X.shape[1] and is_symmetric(matrix := X[rows]):
+            kind = "correlation" if np.allclose(matrix.diagonal(), 1) else "covariance"
+            kind = kind if matrix.diagonal().any() else "distance"
+            raise ValueError(
+                f"the data look like a {kind} matrix: they are square and symmetric. "
+                "Pass the table that it was computed from, with one row to a sample, "
+                "or see DiffNetwork.from_covariance."
+            )
 
 
 def pair_codes(

@@ -1,5 +1,6 @@
 """Read new rows as a model read its own."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from diffstat._typing import Array
 from diffstat._words import listing
+from diffstat.columns.frames import to_pandas
 from diffstat.models._inputs import aligned, as_frame, as_numbers
 
 if TYPE_CHECKING:
@@ -26,7 +28,8 @@ class RowCoder:
     covariates: "Encoder | None"
 
     def encode(self, exog: Any, covariates: Any) -> tuple[Array, Array]:
-        coded = None
+        coded, labelled = None, isinstance(exog, pd.DataFrame)
+        exog = self._by_name(exog, self.columns)
         if self.formula is not None:
             if not isinstance(exog, pd.DataFrame | dict):
                 raise ValueError("a model from a formula predicts from a data frame")
@@ -38,16 +41,30 @@ class RowCoder:
                     f"predict needs the covariates {listing(self.covariate_columns)}"
                 )
             names = self.covariate_columns
-            given = exog if covariates is None else covariates
+            given = exog if covariates is None else self._by_name(covariates, names)
             chosen = self._select(given, names, list(range(len(names))), "covariates")
-            chosen = aligned(
-                chosen, given, table.index, isinstance(exog, pd.DataFrame), "covariates"
-            )
+            chosen = aligned(chosen, covariates, table.index, labelled, "covariates")
             coded = self.covariates.encode(chosen)[0]
         elif covariates is not None:
             raise ValueError("this model takes no covariates apart from exog")
         Z = np.empty((len(table), 0)) if coded is None else as_numbers(coded)
         return as_numbers(table), Z
+
+    def _by_name(self, values: Any, columns: list[Hashable]) -> Any:
+        """What has names of its own, as a data frame; a Series may be one row."""
+        values = to_pandas(values)
+        if isinstance(values, dict) and not any(map(np.ndim, values.values())):
+            return pd.DataFrame([values])
+        if not isinstance(values, pd.Series):
+            return values
+        labels = values.index
+        # A model of arrays has no names to match, and positions are no names.
+        unnamed = all(re.fullmatch(r"[xz]\d+", str(name)) for name in columns)
+        foreign = labels.dtype.kind == "O" and len(columns) > 1 and not unnamed
+        is_row = foreign or (values.name not in columns and labels.isin(columns).any())
+        if is_row or (self.formula is not None and labels.dtype.kind == "O"):
+            return values.to_frame().T.infer_objects()
+        return values
 
     @staticmethod
     def _select(

@@ -11,7 +11,10 @@ import pandas as pd
 
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
+from diffstat.columns.frames import to_pandas
+from diffstat.columns.identifiers import SAVED_ROW_NAMES
 from diffstat.models import _columns, _inputs, _rows
+from diffstat.models._inputs import Designed as Designed
 from diffstat.models.coder import RowCoder
 from diffstat.results.layout import Layout
 from diffstat.sample import Sample, basis
@@ -55,19 +58,22 @@ class GroupData(Named):
     ) -> None:
         if missing not in ("raise", "drop"):
             raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
-        designed = exog if isinstance(exog, _inputs.Designed) else None
+        designed = exog if isinstance(exog, Designed) else None
         exog = designed.table if designed else exog
         table = _inputs.as_frame(exog, "exog", "x")
         rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
         X = _inputs.as_numbers(table)
-        _columns.refuse_matrix(X)
 
         labels = _inputs.by_row(endog, rows, by_label, "endog")
         name = "group" if labels.name is None else str(labels.name)
         levels = _rows.two_levels(labels, name, reference)
         group = _rows.group_codes(labels, levels)
+        _rows.refuse_matrices(X, group)
+
+        ids = None if pairs is None else _inputs.by_row(pairs, rows, by_label, "pairs")
 
         given_names, coded, encoder = [], table.iloc[:, :0], None
+        adjusted_for = designed.adjusted_for if designed else []
         if covariates is not None and designed:
             coded = covariates
         elif covariates is not None:
@@ -76,7 +82,8 @@ class GroupData(Named):
             given = _inputs.as_frame(covariates, "covariates", "z")
             given = _inputs.aligned(given, covariates, rows, by_label, "covariates")
             if given_names := given.columns.tolist():
-                coded, encoder = code_columns(given)
+                n_units = None if ids is None else ids.nunique()
+                coded, adjusted_for, encoder = code_columns(given, n_units)
         Z, coded_names = _inputs.as_numbers(coded), coded.columns
 
         needed = [
@@ -87,8 +94,7 @@ class GroupData(Named):
             needed.append((X, table.columns))
         keep, gaps = _rows.complete_rows(needed, rows, missing)
         subjects = None
-        if pairs is not None:
-            ids = _inputs.by_row(pairs, rows, by_label, "pairs")
+        if ids is not None:
             subjects = _rows.pair_codes(ids, group, levels)
             keep &= np.bincount(subjects, keep)[subjects] == 2
         before, after = (
@@ -139,9 +145,9 @@ class GroupData(Named):
             sizes=sample.sizes,
             dropped=(int(before[0] - after[0]), int(before[1] - after[1])),
             variables=list(compress(names, usable)),
-            covariates=list(map(str, coded_names)),
+            covariates=adjusted_for,
             paired=pairs is not None,
-            notes=notes,
+            notes=[*(designed.notes if designed else _inputs.notes_of(table)), *notes],
         )
 
     @classmethod
@@ -165,6 +171,7 @@ class GroupData(Named):
             ``.`` is every column with no other role. Formulas run as Python code, so
             use only those that you trust.
         data : pandas.DataFrame
+            Or a polars or Arrow table.
         subset : array_like, optional
             The rows to use: a mask, or labels of the index.
         drop_cols : list of str, optional
@@ -182,7 +189,7 @@ class GroupData(Named):
         if context is None:
             caller = sys._getframe(1)
             context = {**caller.f_globals, **caller.f_locals}
-        data = _inputs.as_frame(data, "data", "x") if isinstance(data, dict) else data
+        data = pd.DataFrame(data) if isinstance(data, dict) else to_pandas(data)
         if not isinstance(data, pd.DataFrame):
             raise ValueError(
                 f"data must be a data frame, not {type(data).__name__}. The formula "
@@ -202,7 +209,10 @@ class GroupData(Named):
             data = _inputs.subset_of(data, subset)
             pairs = None if pairs is None else _inputs.subset_of(pairs, subset)
 
-        design = build_design(formula, data, exclude=exclude, context=context)
+        n_units = None if pairs is None else pairs.nunique()
+        design = build_design(
+            formula, data, exclude=exclude, context=context, n_units=n_units
+        )
         for name in drop:
             if design.covariates is not None and name in design.covariates.columns:
                 raise ValueError(
@@ -214,8 +224,11 @@ class GroupData(Named):
                     + suggestion(name, data.columns)
                 )
         exog = design.exog.drop(columns=drop, errors="ignore") if drop else design.exog
+        designed = Designed(
+            exog, design.adjusted_for, _inputs.notes_of(data), formula, design.encoder
+        )
         return cls(
-            design.endog, _inputs.Designed(exog, formula, design.encoder),
+            design.endog, designed,
             covariates=design.covariates, pairs=pairs, missing=missing, **options,
         )  # fmt: skip
 
@@ -241,8 +254,7 @@ class GroupData(Named):
     ) -> tuple[Mask, list[str]]:
         """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
-        # This is pandas' name for the row numbers that write.csv and to_csv save.
-        numbering = ("row numbers", names.isin(["Unnamed: 0"]))
+        numbering = ("row numbers", names.isin(SAVED_ROW_NAMES))
         for cause, unusable in chain([numbering], self._faults(sample, levels)):
             if (unusable := unusable & usable).any():
                 aside: list[Hashable] = names[unusable].tolist()

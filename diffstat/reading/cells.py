@@ -1,13 +1,29 @@
-"""Decide what cells mean: numbers, missing values, text, or a mistake."""
+"""Read each column for its role, and never in a way that loses something."""
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from diffstat._typing import Mask
+from diffstat._words import counted, every
+from diffstat.columns.covariates import holds_codes
+from diffstat.columns.identifiers import named_like_id
+from diffstat.columns.numbers import (
+    NUMBER,
+    SWAP_MARKS,
+    WITH_THOUSANDS,
+    are_codes,
+    by_value,
+    parse_numbers,
+    spelling,
+)
+
+from .request import Request, Role
 from .table import Table, listing, text_columns
 
 MISSING = {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "#NULL!", "<NA>"}
@@ -16,169 +32,206 @@ MISSING_AMONG_NUMBERS = {
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n.a.", "n/a", "#na"),
     *("nan", "-nan", "none", "null", "missing"),
 }
-MISSING_CODES = [-99, -999, -9999]
-
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-WITH_THOUSANDS = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d+)?"),
-}
 # Meant as a quantity though not a number as it stands: <0.01, 5%, $3, 1,234.5.
 QUANTITY = re.compile(
     r"[-+<>≤≥=~$€£(' ]*(\d+([.,' \N{RIGHT SINGLE QUOTATION MARK}]\d{2,3})*[.,]\d+"
     r"|\d+([' ]\d{3})*)([eE][-+]?\d+)?[-%$€£)* ]*"
 )
-DATE = re.compile(r"\d\d?\.\d\d?\.\d\d(\d\d)?")
-TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|median):?", re.IGNORECASE)
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d(\d\d)?")
+# How a number would be written again: nothing of such a label is lost in a number.
+_PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})([.,](0+|\d{0,14}[1-9]))?")
+_LONGEST_SCALE = 20  # more labelled values than this are not a rating
 
 
-def guess_decimal(table: Table, cells: list[str], delimiter: str) -> str:
-    """Go by the numbers that can be read in only one way."""
-    votes = {".": 0, ",": 0}
-    doubtful = []
-    for cell in cells:
-        for mark, other in (".,", ",."):
-            if mark not in cell:
-                continue
-            if not (NUMBER.fullmatch(cell) or WITH_THOUSANDS[mark].fullmatch(cell)):
-                continue
-            if not WITH_THOUSANDS[other].fullmatch(cell):
-                votes[mark] += 1
-            elif mark == "," or delimiter == ";":  # where 1.234 is often a thousand
-                doubtful.append(cell)
-    if doubtful and not any(votes.values()):
-        raise table.error(
-            f"the mark in {doubtful[0]!r} may separate decimals or thousands; "
-            "set decimal to ',' or '.'."
-        )
-    if votes[","] <= votes["."]:
-        return "."
-    table.note("read commas in numbers as decimal marks.")
-    return ","
+def is_blank(word: str) -> bool:
+    """Whether a word means a missing value, where it stands among numbers."""
+    return word.strip() in MISSING or word.strip().lower() in MISSING_AMONG_NUMBERS
 
 
-def convert_text(table: Table, labels: Collection[str]) -> None:
-    """Strip text and make numbers of it; only `labels` may mix numbers and words."""
-    frame = table.frame
-    converted: dict[str, Any] = {}
-    blanked: dict[str, set[str]] = {}
-    for name in text_columns(frame):
-        column = frame[name]
-        cells = _stripped(column)
-        present = [cell for cell in cells if cell is not None]
-        if isinstance(column.dtype, pd.CategoricalDtype) and all(
-            str(label) in present for label in column.dropna().unique()
-        ):
-            continue  # its order picks the reference group
-        numbers = _as_numbers(table, name, cells, name in labels)
-        if numbers is not None:
-            converted[name] = numbers
-            if words := {c for c in present if c.lower() in MISSING_AMONG_NUMBERS}:
-                blanked[name] = words
-        elif {str(cell).lower() for cell in cells} <= {"true", "false"}:
-            converted[name] = [cell.lower() == "true" for cell in present]
-        else:
-            converted[name] = [np.nan if cell is None else cell for cell in cells]
-    if blanked:
-        spellings = listing(sorted(set().union(*blanked.values())))
-        table.note(f"read {spellings} as missing in {listing(blanked)}.")
-    if converted:
-        parts = [
-            frame.drop(columns=list(converted)),
-            pd.DataFrame(converted, index=frame.index),
-        ]
-        table.frame = pd.concat(parts, axis=1)[frame.columns]
+def convert(table: Table, request: Request) -> None:
+    """Give the columns their types. What cannot be read becomes the column's fault."""
+    columns, blanked = {}, {}
+    for name in text_columns(table.frame):
+        column = table.frame[name]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name] = _tidy_categories(table, column, request)
+        elif column.dtype.kind == "O":
+            cells = _stripped(table, column, request)
+            columns[name] = _convert(table, name, cells, request)
+            lost = pd.notna(cells) & pd.isna(np.asarray(columns[name]))
+            if lost.any():
+                blanked[name] = set(cells[lost])
+    table.replace(columns)
+    note_blanked(table, blanked)
+    blank_codes(table, request)
+    _apply_value_labels(table, request)
 
 
-def _stripped(column: pd.Series) -> list[str | None]:
-    cells = column.astype(object).to_numpy(na_value="")
-    texts = (str(cell).strip() for cell in cells)
-    return [None if text in MISSING else text for text in texts]
+def note_blanked(table: Table, blanked: dict[str, set[str]]) -> None:
+    if words := sorted(set().union(*blanked.values()) - MISSING):
+        table.note(f"read {every(words)} as missing in {every(blanked)}.")
 
 
-def _as_numbers(
-    table: Table, name: str, cells: list[str | None], is_label: bool
-) -> NDArray[Any] | None:
-    """Return the column as numbers, or None if it is text."""
-    absent = () if is_label else MISSING_AMONG_NUMBERS
-    texts = [
-        " ".join(cell.replace("\N{MINUS SIGN}", "-").split())
-        if cell and cell.lower() not in absent
-        else ""
-        for cell in cells
-    ]
-    plain = np.array([_plain_number(table, text) for text in texts], dtype=object)
-    numbers: NDArray[Any] = pd.to_numeric(plain, errors="coerce")
-    n_numbers = int(pd.notna(numbers).sum())
-    words = [int(row) for row in np.flatnonzero(pd.isna(numbers)) if texts[row]]
-    if not words:
-        # Digits too many for an integer are a code, which a float would round.
-        is_code = is_label and (np.abs(numbers) > 2**53).any()
-        return None if is_code or (any(cells) and not n_numbers) else numbers
-
-    quantities = [
-        texts[row]
-        for row in words
-        if QUANTITY.fullmatch(texts[row]) and not DATE.fullmatch(texts[row])
-    ]
-    mostly_words = n_numbers + len(quantities) < len(words) - len(quantities)
-    bands = not n_numbers and 2 * len(set(quantities)) <= len(quantities)  # "<50"
-    if is_label or mostly_words or bands:
-        return None
-    word = texts[words[0]]
-    advice = "correct it, or empty the cell if the value is missing"
-    if any(pattern.fullmatch(word) for pattern in (NUMBER, *WITH_THOUSANDS.values())):
-        advice = "use one decimal mark, and set decimal if thousands are separated"
-    raise table.error(
-        f"{listing([word])} in column {name!r} is not a number; {advice}.",
-        table.frame.index[words[0]],
+def numbers_of(
+    table: Table, cells: NDArray[Any], request: Request, name: str = ""
+) -> tuple[NDArray[Any], Mask]:
+    """The cells of a column of measurements as numbers, and which are words."""
+    codes = request.missing.of_column(name)
+    return parse_numbers(
+        cells,
+        table.decimal,
+        # Only the user's word on the decimal mark makes the other safe to remove.
+        thousands=request.decimal is not None,
+        is_missing=lambda word: is_blank(word) or word.strip() in codes,
     )
 
 
-def _plain_number(table: Table, text: str) -> str:
-    if table.allow_thousands and WITH_THOUSANDS[table.decimal].fullmatch(text):
-        text = re.sub(rf"[^-\d{table.decimal}]", "", text)
-    if table.decimal == ",":
-        return "" if "." in text else text.replace(",", ".")
-    return text
+def not_a_number(word: str, name: str) -> str:
+    advice = "correct it or, if it means missing, give it to --na (na_values)"
+    forms = (word, word.translate(SWAP_MARKS))
+    if NUMBER.fullmatch(word) or any(map(WITH_THOUSANDS.fullmatch, forms)):
+        advice = "use one decimal mark, and set decimal if thousands are separated"
+    return f"{listing([word])} in column {name!r} is not a number; {advice}."
 
 
-def check_totals(table: Table) -> None:
-    """Refuse a row of totals, known by its label or by adding up."""
-    frame = table.frame
-    advice = "delete the row, which would be analysed as data."
-    cells = frame[text_columns(frame)].to_numpy(dtype=object, na_value="")
-    for column in cells.T[:2]:
-        for row in range(len(column))[-5:]:
-            word = str(column[row]).strip()
-            # A word that recurs is a label, as in total and partial resections.
-            if TOTAL.fullmatch(word) and (column == column[row]).sum() == 1:
-                problem = f"{word!r} looks like a summary; {advice}"
-                raise table.error(problem, frame.index[row])
-
-    if ((cells[:-1] == cells[-1]) & (cells[-1] != "")).any():
-        return  # the last row has a label like any other sample
-    values = frame.select_dtypes("number").to_numpy(dtype=float)
-    values = np.where(np.isfinite(values), values, 0)
-    telling = np.count_nonzero(values[:-1], axis=0) >= 3
-    adds_up = np.isclose(values[:-1].sum(axis=0), values[-1], rtol=1e-4, atol=0)
-    if (adds_up & telling).sum() > max(1, telling.sum() / 2):
-        problem = f"this is the sum of the rows above; {advice}"
-        raise table.error(problem, frame.index[-1])
+def _by_distinct(cells: NDArray[Any], change: Callable[[Any], Any]) -> NDArray[Any]:
+    codes, distinct = pd.factorize(cells)
+    return np.array([*map(change, distinct), np.nan], object)[codes]
 
 
-def note_missing_codes(table: Table) -> None:
-    """Point out the likes of -999 in a column that is otherwise never negative."""
-    numbers = table.frame.select_dtypes("number")
-    values = numbers.to_numpy(dtype=float)
-    coded = np.isin(values, MISSING_CODES)
-    suspect = coded.any(axis=0) & (coded == (values < 0)).all(axis=0)
-    # Where other columns go below zero freely, such a value is chance.
-    if (values < 0).any(axis=0).sum() > 2 * suspect.sum() + 10:
-        return
-    if suspect.any():
-        codes = listing(np.unique(values[coded & suspect]).astype(int))
-        table.note(
-            f"read {codes} as a number in {listing(numbers.columns[suspect])}; "
-            "empty those cells if it means missing."
+def _stripped(table: Table, column: pd.Series, request: Request) -> NDArray[Any]:
+    """The cells as text without padding; NaN if empty or one of the user's codes."""
+    name = str(column.name)
+    absent = {""} if table.has_nulls else MISSING
+    codes = () if named_like_id(name) else request.missing.of_column(name)
+
+    def strip(text: str) -> object:
+        text = unicodedata.normalize("NFC", text.strip())
+        return np.nan if text in absent or (codes and by_value(text) in codes) else text
+
+    cells = column.to_numpy(object)
+    if pd.api.types.infer_dtype(cells) != "string":  # dates, decimals, True and False
+        cells = np.where(pd.isna(cells), None, [str(c) for c in cells])  # type: ignore[call-overload]
+        table.stored_as_text.discard(name)
+    stripped = _by_distinct(cells, strip)
+    if codes and (found := {c for c in set(cells) if by_value(c) in codes} - {""}):
+        table.note(f"read {every(sorted(found))} as missing in {name!r}.")
+    return stripped
+
+
+def _tidy_categories(table: Table, column: pd.Series, request: Request) -> Any:
+    """Their order is kept, as it picks the reference group."""
+    levels = column.cat.categories
+    if levels.dtype.kind != "O":
+        codes = request.missing.of_column(str(column.name))
+        return column.cat.remove_categories([c for c in levels if by_value(c) in codes])
+    tidy = pd.Series(_stripped(table, pd.Series(levels, name=column.name), request))
+    cells = tidy.reindex(column.cat.codes).to_numpy()
+    return pd.Categorical(cells, tidy.dropna().unique().tolist(), column.cat.ordered)
+
+
+def _convert(table: Table, name: str, cells: NDArray[Any], request: Request) -> Any:
+    role, present = request.role(name), cells[pd.notna(cells)]
+    spellings = set(present)
+    if spellings and {text.lower() for text in spellings} <= {"true", "false"}:
+        truth = _by_distinct(cells, lambda text: text.lower() == "true")
+        complete = len(present) == len(cells)
+        return (
+            truth if role is Role.LABEL and not complete else _numeric(truth, complete)
         )
+    if role is Role.LABEL or named_like_id(name):
+        return _as_labels(table, name, cells, role)
+
+    numbers, words = numbers_of(table, cells, request, name)
+    found = pd.notna(numbers)
+    if not words.any():
+        if spellings and not found.any():
+            return _text(cells)  # such as a column of "None"
+        digits = cells[found].tolist()
+        as_text = name in table.stored_as_text and all(map(str.isdecimal, set(digits)))
+        if are_codes(digits) or (as_text and len(set(digits)) < len(digits)):
+            return _text(np.where(found, cells, np.nan))
+        return numbers
+
+    quantities = [
+        word
+        for word in cells[words]
+        if QUANTITY.fullmatch(" ".join(word.split())) and not _DATE.fullmatch(word)
+    ]
+    mostly_words = found.sum() + len(quantities) < words.sum() - len(quantities)
+    bands = not found.any() and 2 * len(set(quantities)) <= len(quantities)  # "<50"
+    as_categories = request.usage and name in request.usage.categories
+    if not (
+        mostly_words
+        or bands
+        or as_categories
+        or (role is Role.COVARIATE and holds_codes(pd.Series(present), len(cells)))
+    ):
+        first = int(words.argmax())
+        table.fault(name, not_a_number(cells[first], name), table.frame.index[first])
+    return _text(cells)
+
+
+def _numeric(truth: NDArray[Any], complete: bool) -> NDArray[Any]:
+    return truth.astype(bool if complete else float)
+
+
+def _text(cells: NDArray[Any]) -> list[Any]:
+    return cells.tolist()  # pandas then picks its own type for text
+
+
+def _as_labels(table: Table, name: str, cells: NDArray[Any], role: Role) -> Any:
+    """Labels and IDs are numbers only if they can be written again as they were."""
+    numbers, words = parse_numbers(cells, table.decimal)
+    if words.any():
+        return _text(cells)
+    distinct = dict(zip(cells[pd.notna(cells)], numbers[pd.notna(cells)], strict=True))
+    is_text = table.typed and name in table.stored_as_text
+    if not is_text and all(map(_PLAIN.fullmatch, distinct)):
+        return numbers
+    if role is Role.LABEL:  # the reference is still the least: 9 before 10
+        return pd.Categorical(cells, sorted(distinct, key=lambda c: (distinct[c], c)))
+    fractions = role is not Role.COVARIATE and (numbers[pd.notna(numbers)] % 1).any()
+    return numbers if fractions else _text(cells)  # an inner diameter, called ID
+
+
+def blank_codes(table: Table, request: Request) -> None:
+    """Make the user's numeric codes missing, in every column but the IDs."""
+    if not (request.missing.everywhere or request.missing.by_column):
+        return
+    names_by_codes: dict[frozenset[str], list[str]] = {}
+    for name in table.frame.select_dtypes("number").columns.tolist():
+        if not named_like_id(name) or name in request.missing.by_column:
+            names_by_codes.setdefault(request.missing.of_column(name), []).append(name)
+    for codes, names in names_by_codes.items():
+        values = table.frame[names].to_numpy(float)
+        coded = np.isin(values, parse_numbers(np.array([*codes], object))[0])
+        if columns := [names[j] for j in np.flatnonzero(coded.any(axis=0))]:
+            found = every(map(spelling, np.unique(values[coded]).tolist()))
+            table.note(
+                f"read {found} as missing in {counted(int(coded.sum()), 'cell')} of "
+                f"{every(columns)}."
+            )
+            blanked = np.where(coded, np.nan, values)[:, coded.any(axis=0)]
+            table.replace(dict(zip(columns, blanked.T, strict=True)))
+
+
+def _apply_value_labels(table: Table, request: Request) -> None:
+    """Labelled codes become categories, in the codes' order. Ratings stay numbers."""
+    columns = {}
+    for name, labels in table.value_labels.items():
+        if name not in table.frame or name in table.faults:
+            continue
+        role, column = request.role(name), table.frame[name].astype(object)
+        codes = sorted(column.dropna().unique())
+        nominal = role is Role.COVARIATE or len(codes) > _LONGEST_SCALE
+        if role is Role.LABEL or (nominal and all(code in labels for code in codes)):
+            names = [str(labels.get(code, spelling(code))).strip() for code in codes]
+            if len(set(names)) < len(names):  # two codes share a label
+                names = [
+                    f"{spelling(c)} {n}" for c, n in zip(codes, names, strict=True)
+                ]
+            columns[name] = pd.Categorical(
+                column.map(dict(zip(codes, names, strict=True))), names
+            )
+    table.replace(columns)

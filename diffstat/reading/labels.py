@@ -4,31 +4,25 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from .cells import NUMBER
+from diffstat._words import every
+from diffstat.columns.numbers import by_value, spelling
+
+from .request import Request, Role
 from .table import Table, listing, suggestion, text_columns
-
-
-def match_key(value: object) -> str:
-    """Spell a label so that typed text meets what was parsed: 1, 1.0 and "01"."""
-    text = str(value).strip()
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    if NUMBER.fullmatch(text) and "," not in text:
-        return str(int(text)) if text.isdigit() else f"{float(text):.15g}"
-    return text
 
 
 def _folded(label: object) -> str:
     return "".join(str(label).split()).casefold()
 
 
-def check_spellings(
-    table: Table, group: str | None, levels: Sequence[object] | None
-) -> None:
+def check_spellings(table: Table, request: Request, skipped: Sequence[str]) -> None:
     """Refuse labels that differ only by case or spaces, unless both were asked for."""
+    levels = request.levels
     if levels and _folded(levels[0]) == _folded(levels[1]):
         return
     for name in text_columns(table.frame):
+        if name in skipped or request.role(name) is Role.UNUSED:
+            continue
         seen: dict[str, object] = {}
         for line, label in table.frame[name].dropna().drop_duplicates().items():
             first = seen.setdefault(_folded(label), label)
@@ -38,29 +32,44 @@ def check_spellings(
                 f"{label!r} and {first!r} in column {name!r} differ only by case "
                 "or spaces"
             )
-            if group in (None, name):
-                raise table.error(f"{problem}; spell them alike.", line)
-            table.note(f"{problem}, and were kept apart.")  # genotypes AA and Aa do
+            if request.group in (None, name):
+                table.fault(name, f"{problem}; spell them alike.", line)
+            else:  # as the genotypes AA and Aa do
+                table.note(f"{problem}, and were kept apart.")
             break
 
 
 def pick_levels(table: Table, group: str, levels: Sequence[object]) -> None:
     labels = table.frame[group]
-    found = {match_key(label): label for label in labels.dropna().unique().tolist()}
-    for level in levels:
-        if match_key(level) not in found:
-            hint = suggestion(str(level), found)
-            raise table.error(f"column {group!r} has no label {level!r}; {hint}")
-    chosen = [found[match_key(level)] for level in levels]
+    chosen = [_find_label(table, group, level) for level in levels]
+    if chosen[0] == chosen[1]:
+        raise ValueError(f"levels must be two different labels, not {levels!r}.")
     wanted = labels.isin(chosen)
     if not wanted.all():
         others = labels[~wanted].astype(object).fillna("(missing)").unique()
         table.note(
             f"left out {(~wanted).sum():,} of {len(labels):,} samples, whose "
-            f"{group!r} is {listing(map(match_key, others))}."
+            f"{group!r} is {every(map(spelling, others))}."
         )
     # Missing labels turn the codes 1 and 2 into floats.
     categories = [int(c) if isinstance(c, float) and c % 1 == 0 else c for c in chosen]
-    codes = (labels[wanted] == chosen[1]).to_numpy(dtype=int)
+    codes = (labels[wanted] == chosen[1]).to_numpy().astype(int)
     table.frame = table.frame[wanted].copy()
     table.frame[group] = pd.Categorical.from_codes(codes, pd.Index(categories))
+
+
+def _find_label(table: Table, group: str, level: object) -> object:
+    """The label as it was typed, or else by its value, or by its code in the file."""
+    labels = table.frame[group].dropna().unique().tolist()
+    coded = {by_value(c): name for c, name in table.value_labels.get(group, {}).items()}
+    found = (
+        [label for label in labels if spelling(label) == spelling(level)]
+        or [label for label in labels if by_value(label) == by_value(level)]
+        or [label for label in labels if label == coded.get(by_value(level))]
+    )
+    if len(found) > 1:
+        raise table.error(f"the level {level!r} may be any of {listing(found)}.")
+    if not found:
+        hint = suggestion(str(level), map(spelling, labels))
+        raise table.error(f"column {group!r} has no label {level!r}; {hint}")
+    return found[0]

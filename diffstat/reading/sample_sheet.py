@@ -1,85 +1,113 @@
-"""Match a table with variables in rows to the sheet that describes its samples."""
+"""Join a table to the sheet that describes its samples."""
 
+import numpy as np
 import pandas as pd
 
-from .cells import check_totals, convert_text
-from .identifiers import find_counters, is_row_names
-from .labels import match_key
-from .table import ROW_NAMES, Table, listing, require_columns, text_columns
+from diffstat._words import every
+from diffstat.columns.identifiers import is_row_names, named_like_id
+from diffstat.columns.numbers import spelling
+
+from .cells import convert
+from .labels import check_spellings
+from .matching import Match
+from .request import Request
+from .table import Table, listing, require_columns
+from .units import note_repeats
 
 
-def match_samples(
-    data: Table, sheet: Table, group: str | None, needed: list[str]
+def shared_samples(data: Table, sheet: Table, match: Match) -> pd.Series:
+    """Cut the sheet to the samples that the data have, and return their names."""
+    samples, typed = match.samples.dropna(), sheet.frame[match.key]
+    if len(absent := typed.drop(samples.index).dropna().unique()):
+        sheet.note(f"left out samples not in {data.name}: {every(absent)}.")
+    sheet.frame = sheet.frame.loc[samples.index]
+    changed = samples[samples != typed[samples.index].map(spelling)]
+    example = "".join(f", as {typed[k]!r} to {changed[k]!r}" for k in changed.index[:1])
+    numbered = all(map(str.isdigit, samples))  # and so could match other columns
+    if example or match.key != sheet.frame.columns[0] or numbered:
+        sheet.note(f"matched the samples by {match.key!r}{example}.")
+    return samples
+
+
+def join(
+    data: Table,
+    names: pd.Series,
+    sheet: Table,
+    samples: pd.Series,
+    key: str,
+    request: Request,
 ) -> None:
-    """Cut both tables to the samples that they share, in the sheet's order."""
-    headers = {match_key(name): name for name in data.frame.columns}
-    if len(headers) < data.frame.shape[1]:  # "1" and "01" are both in use
-        headers = {name: name for name in data.frame.columns}
-    matches = sheet.frame.map(lambda cell: headers.get(match_key(cell)))
-    key = str(matches.nunique().idxmax())
-    names = matches[key].dropna()
-    if names.nunique() < 2:
-        raise sheet.error(
-            f"no column lists the samples of {data.source} "
-            f"({listing(data.frame.columns, 3)}); name them alike in both files."
-        )
-    if len(repeated := names[names.duplicated()]):
-        problem = f"sample {repeated.iloc[0]!r} is listed twice; delete one row."
-        raise sheet.error(problem, repeated.index[0])
-    if len(absent := sheet.frame[key].drop(names.index)):
-        sheet.note(f"left out samples not in {data.source}: {listing(absent)}.")
+    """Put the sheet's columns before the data's, whose rows follow the sheet's order.
 
-    check_totals(data)
-    others = data.frame.drop(columns=list(names))
-    variables = _variable_names(data, others)
-    if len(unmatched := others.columns.drop(str(variables.name))):
-        data.note(f"left out columns not in {sheet.source}: {listing(unmatched)}.")
-    data.frame = data.frame.drop(columns=others.columns)
-    _require_numbers(data)
-    data.frame = data.frame.set_axis(variables.tolist())
-
+    ``names`` has the sample in each row of the data, and ``samples`` in the sheet.
+    """
     columns = sheet.frame.columns
-    # A covariate may also be one of the variables.
-    own = [name for name in needed if name == group or name not in data.frame.index]
+    own = [name for name in request.required if name not in data.frame]
     require_columns(sheet.source, own, columns)
-    wanted = [c for c in columns if c in own or (group is None and c != key)]
-    wanted = [c for c in wanted if not is_row_names(c)]
-    if unused := [c for c in columns if c not in (*wanted, key, ROW_NAMES)]:
-        sheet.note(f"left out the columns {listing(unused)}.")
-    if clashes := [name for name in wanted if name in data.frame.index]:
-        raise sheet.error(f"{listing(clashes)} is also a variable; rename the column.")
-    data.frame = data.frame[list(names)]
-    sheet.frame = sheet.frame.loc[names.index, wanted]
-
-
-def _variable_names(data: Table, others: pd.DataFrame) -> pd.Series:
-    if others.columns.empty:
-        raise data.error("no column names the variables; add one on the left.")
-    # Prefer real names to the row numbers that pandas or R put before them.
-    first = others.iloc[:, :1]
-    numbered = is_row_names(first.columns[0]) and find_counters(first)
-    column = others.iloc[:, 1 if numbered and text_columns(others.iloc[:, 1:2]) else 0]
-    names = column.astype(str).where(column.notna(), "").str.strip()
-    if len(unnamed := names.index[names == ""]):
-        raise data.error("the variable has no name; name or delete it.", unnamed[0])
-    if len(repeated := names[names.duplicated()]):
-        raise data.error(
-            f"more than one row is named {listing(repeated.unique())}; "
-            "rename or merge them.",
-            repeated.index[0],
+    wanted = [
+        name
+        for name in columns
+        if not is_row_names(name)
+        and (name in request.wanted or (request.group is None and name != key))
+        and not (name == key and name in data.frame)
+    ]
+    convert(sheet, request)
+    wanted = _merge_repeats(sheet, samples, wanted, request)
+    unused = [name for name in columns if name not in (*wanted, key)]
+    first = ~samples.duplicated()
+    if request.group in wanted:
+        ids = [name for name in unused if named_like_id(name)]
+        note_repeats(
+            sheet, sheet.frame.loc[first, ids], sheet.frame[request.group][first]
         )
-    return names
+    if unused := [name for name in unused if not is_row_names(name)]:
+        sheet.note(f"left out the columns {every(unused)}.")
+    sheet.frame = sheet.frame.loc[first, wanted]
+    check_spellings(sheet, request, ())
 
-
-def _require_numbers(data: Table) -> None:
-    convert_text(data, ())
-    for name in text_columns(data.frame):
-        raise data.error(f"sample {name!r} holds text; variables must be numbers.")
-
-
-def join_transposed(data: Table, sheet: Table) -> None:
-    """Turn variables into columns, after the sheet's, whose rows they follow."""
-    values = data.frame.T
-    data.frame = pd.concat([sheet.frame.set_axis(values.index), values], axis=1)
+    places = pd.Index(samples[first]).get_indexer(pd.Index(names))
+    if (places < 0).any():
+        absent = every(names[places < 0].fillna("(no name)").unique())
+        data.note(f"left out samples not in {sheet.name}: {absent}.")
+    rows = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
+    data.frame = data.frame.iloc[rows]
+    about = sheet.frame.iloc[places[rows]].set_axis(data.frame.index)
+    for name in about.columns.intersection(data.frame.columns):
+        if not about[name].map(spelling).equals(data.frame[name].map(spelling)):
+            raise sheet.error(
+                f"{listing([name])} is also a variable of {data.source}, with other "
+                "values; rename the column."
+            )
+    kept = data.frame.drop(columns=about.columns, errors="ignore")
+    data.frame = pd.concat([about, kept], axis=1)
     data.source = f"{data.source}, {sheet.source}"
     data.notes += sheet.notes
+    data.value_labels |= sheet.value_labels
+    data.repeats |= {
+        name: sheet.repeats[name] for name in sheet.repeats.keys() & wanted
+    }
+    data.faults |= {name: sheet.faults[name] for name in sheet.faults.keys() & wanted}
+
+
+def _merge_repeats(
+    sheet: Table, samples: pd.Series, wanted: list[str], request: Request
+) -> list[str]:
+    """Rows of one sample, such as its lanes, must agree in the columns in use."""
+    again = samples.duplicated()
+    if not again.any():
+        return wanted
+    agreed = []
+    for name in wanted:
+        pairs = pd.DataFrame({"sample": samples, "value": sheet.frame[name]})
+        differs = again & ~pairs.duplicated()
+        if not differs.any():
+            agreed.append(name)
+        elif name in request.named or name.casefold() == "group":
+            line = differs.index[differs][0]
+            raise sheet.error(
+                f"sample {samples[line]!r} is listed twice, and its {name!r} differs; "
+                "delete the wrong row.",
+                line,
+            )
+    sheet.note(f"merged the repeated rows of {every(samples[again].unique())}.")
+    return agreed

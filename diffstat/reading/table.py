@@ -1,39 +1,104 @@
 """A table on its way from a file, and the wording of messages about it."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from diffstat import _words
-
-ROW_NAMES = "(row names)"
 
 
 @dataclass
 class Table:
     """Cells that remember where they came from, so that messages can say so."""
 
-    source: str
+    source: str  # the path, for errors
+    name: str  # without its folders, as notes end up in reports
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)  # indexed by line
     unit: str = "line"
+    header_line: int = 0
     decimal: str = "."
-    # Only the user's word on the decimal mark makes the other mark safe to remove.
-    allow_thousands: bool = False
+    sheet: str | None = None  # if it is one of a workbook's groups
+    # Rows about the columns: units, a survey's questions, or the samples' labels.
+    annotations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    variables_in_rows: bool = False  # as the format prescribes
+    typed: bool = False  # the format tells text from numbers
+    has_nulls: bool = False  # the format marks missing cells itself
+    # The rest are by column.
+    stored_as_text: set[str] = field(default_factory=set)
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
+    repeats: dict[str, str] = field(default_factory=dict)  # the name in the file
+    faults: dict[str, ValueError] = field(default_factory=dict)  # raised if in use
     notes: list[str] = field(default_factory=list)
 
     def error(self, problem: str, line: object = None) -> ValueError:
         place = "" if line is None else f", {self.unit} {line}"
         return ValueError(f"{self.source}{place}: {problem}")
 
+    def fault(self, column: str, problem: str, line: object = None) -> None:
+        """Keep the first thing that is wrong with a column, in case it is used."""
+        self.faults.setdefault(column, self.error(problem, line))
+
     def note(self, sentence: str) -> None:
-        self.notes.append(f"{self.source}: {sentence}")
+        self.notes.append(f"{self.name}: {sentence}")
+
+    def leave_out(self, columns: list[str], cause: str) -> None:
+        if columns:
+            self.note(f"left out {cause}: {_words.every(columns)}.")
+            self.frame = self.frame.drop(columns=columns)
+
+    def replace(self, columns: Mapping[str, Any]) -> None:
+        """Give columns new values; in one step, which is quick for thousands."""
+        if columns:
+            new = pd.DataFrame(columns, index=self.frame.index)
+            kept = self.frame.drop(columns=new.columns)
+            self.frame = pd.concat([kept, new], axis=1)[self.frame.columns]
+
+    def rename(self, old: str, new: str) -> None:
+        self.frame = self.frame.rename(columns={old: new})
+        self.annotations = self.annotations.rename(columns={old: new})
+        facts: list[dict[str, Any]] = [self.value_labels, self.repeats, self.faults]
+        for by_column in facts:
+            if old in by_column:
+                by_column[new] = by_column.pop(old)
+        if old in self.stored_as_text:
+            self.stored_as_text.add(new)
+
+    def tell_apart(self, given: Iterable[object]) -> list[str]:
+        """Tidy names for the columns; a second "x" becomes "x (2)"."""
+        names = [tidy_name(name) for name in given]
+        taken, copies = set(names), dict.fromkeys(names, 0)
+        for position, name in enumerate(names):
+            if not name:
+                names[position] = unnamed(position)
+                continue
+            copies[name] += 1
+            if copies[name] > 1:
+                while (copy := f"{name} ({copies[name]})") in taken:
+                    copies[name] += 1
+                names[position] = copy
+                self.repeats.update({name: name, copy: name})
+        return names
+
+
+def tidy_name(name: object) -> str:
+    return unicodedata.normalize("NFC", " ".join(str(name).split()))
+
+
+def unnamed(position: int) -> str:
+    return f"(column {position + 1})"
 
 
 def listing(items: Iterable[object], limit: int = 5) -> str:
     """Quote the first few items and count the rest."""
-    texts = [t if len(t) <= 50 else t[:47] + "..." for t in map(str, items)]
-    return _words.listing(list(map(repr, texts)), limit)
+    return _words.listing([repr(clipped(item)) for item in items], limit)
+
+
+def clipped(item: object) -> str:
+    text = str(item)
+    return text if len(text) <= 50 else text[:47] + "..."
 
 
 def suggestion(name: str, choices: Iterable[object]) -> str:
@@ -52,5 +117,6 @@ def require_columns(source: str, names: Iterable[str], columns: pd.Index) -> Non
 
 
 def text_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns that are not numbers."""
     kinds = zip(frame.columns.tolist(), frame.dtypes, strict=True)
     return [name for name, dtype in kinds if dtype.kind not in "biuf"]

@@ -4,7 +4,7 @@ import platform
 from importlib.metadata import version
 
 from diffstat import __version__
-from diffstat._words import counted, listing
+from diffstat._words import brief, counted, listing
 from diffstat.report.choosing import group_names
 from diffstat.results.results import (
     InferenceResults,
@@ -38,7 +38,7 @@ def _design(results: Results) -> list[str]:
         sentences.append(f"We adjusted for {listing(covariates, len(covariates))}.")
     if dropped := sum(layout.dropped):
         sentences.append(f"We left out {counted(dropped, 'incomplete row')}.")
-    return sentences + layout.notes
+    return sentences + list(map(brief, layout.notes))
 
 
 def _fit(results: Results) -> str:

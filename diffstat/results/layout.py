@@ -25,9 +25,9 @@ class Layout:
     sizes: tuple[int, int]
     dropped: tuple[int, int]
     variables: list[Hashable]
-    covariates: list[str]
+    covariates: list[str]  # each term, and how it was taken
     paired: bool
-    notes: list[str]
+    notes: list[str]  # with their lists in full
 
     @property
     def count(self) -> int:

@@ -5,7 +5,7 @@ import math
 from diffstat._checks import (
     require_count,
 )
-from diffstat._words import counted, listing
+from diffstat._words import brief, counted, listing
 from diffstat.diagnostics.power import MeansPlan
 from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.results import (
@@ -76,7 +76,7 @@ def header(results: Results) -> dict[str, str]:
         "Method": results.method,
     }
     if layout.covariates:
-        facts["Adjusted for"] = listing(layout.covariates, 4)
+        facts["Adjusted for"] = listing(layout.covariates, 20)
     facts["Penalty"] = number(results.penalty) if results.penalty else "none"
     facts["Converged"] = "yes" if results.converged else "NO"
     if not results.converged and results._estimate.gap:
@@ -160,7 +160,7 @@ def quantities(diagnostics: Diagnostics) -> dict[str, str]:
 
 def notes(results: Results) -> list[str]:
     """What a reader must know to read the tables."""
-    remarks = list(results._layout.notes)
+    remarks = list(map(brief, results._layout.notes))
     if isinstance(results, StabilityResults):
         remarks.append(
             f"At most {results.expected_false:.2g} false selections are expected, if "

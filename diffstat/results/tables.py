@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import re
 import textwrap
 from typing import Any
 
@@ -82,8 +83,16 @@ class TextTable(SimpleTable):  # type: ignore[misc]
 
 
 def facts_table(title: str, facts: dict[str, str]) -> TextTable:
-    """A name and a value to a row."""
-    rows = [[f"{key}:", value] for key, value in facts.items()]
+    """A name and a value to a row. A long list goes on over further rows."""
+    rows, room = [], WIDTH - max(map(len, facts)) - 3
+    for key, value in facts.items():
+        first, *items = re.split(r"(?<=\),) ", value)
+        rows.append([f"{key}:", first])
+        for item in items:
+            if len(rows[-1][1]) + len(item) < room:
+                rows[-1][1] += f" {item}"
+            else:
+                rows.append(["", item])
     return TextTable(rows, None, title, "lr")
 
 

@@ -16,6 +16,7 @@ from formulaic.materializers.types import EvaluatedFactor
 from formulaic.parser.types import Factor, Term
 from numpy.typing import NDArray
 
+from diffstat.columns.identifiers import names_pairs, names_rows
 from diffstat.formula._formulaic.sources import (
     COLUMN,
     Source,
@@ -79,6 +80,27 @@ class Part:
             matrix[:, [name is None for name in copied]] = encoded[:, 1:]
         self.names = names
         return pd.DataFrame(matrix, table.data.index, names, copy=False)
+
+    def describe(self, coded: pd.DataFrame) -> list[str]:
+        """Say how each term was taken in `coded`: as categories or as a slope."""
+        structures, found, place = iter((self._spec.structure or [])[1:]), [], 0
+        for run in self._layout:
+            terms = [(name, 1, None) for name in run or []]
+            if not run:
+                structure = next(structures)
+                key = ":".join(factor_keys([structure.term]))
+                state = self._spec.encoder_state.get(key, (None, {}))[1]
+                width, levels = len(structure.columns), state.get("categories")
+                terms = [(key.replace(COLUMN, ""), width, levels)]
+            for text, width, levels in terms:
+                how = "slope" if width == 1 else f"{width} columns"
+                if levels is not None:
+                    how = f"{len(levels)} categories"
+                elif width == 1 and coded.iloc[:, place].nunique() == 2:
+                    how = "2 categories"
+                found += [f"{text} ({how})"] if width else []
+                place += width
+        return found
 
     def codings(self) -> dict[Coded, tuple[Source, int, Any, Any]]:
         """Return each factor's source and width, and any levels with their codes."""
@@ -213,15 +235,15 @@ class _Materializer(PandasMaterializer):  # type: ignore[misc]
 def _refuse_identifier(
     source: Source, n_levels: int, n_rows: int, is_marked: bool
 ) -> None:
-    one_per_row = n_levels > 2 and n_levels >= 0.8 * n_rows
-    # Subjects measured twice; C(subject) says that these dummies are wanted.
-    one_per_pair = n_levels > 10 and 2 * n_levels >= n_rows and not is_marked
-    if one_per_row or one_per_pair:
+    # C(subject) says that dummies for subjects who were seen twice are wanted.
+    if names_rows(n_levels, n_rows) or (
+        names_pairs(n_levels, n_rows) and not is_marked
+    ):
         term = quote(source.text) if source.code is None else source.text
         raise ValueError(
             f"{source.subject} has {n_levels} different values in {n_rows} rows, so it "
             f"looks like an identifier. Leave it out of the formula ('. - {term}'), "
-            "or make it the index of the data."
+            f"or make it the index of the data. If it is a number, write I({term})."
         )
 
 

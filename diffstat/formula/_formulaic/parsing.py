@@ -50,6 +50,11 @@ class Side:
         keys = [key for key in factor_keys(terms) if key in self._sources]
         return [name for key in keys for name in self._sources[key].columns]
 
+    def expression_inputs(self) -> dict[str, bool]:
+        """Return the columns in the formula's expressions, and if they are as text."""
+        sources = [s for s in self._sources.values() if s.code is not None]
+        return dict(given for source in sources for given in source.inputs.values())
+
     def as_part(self, table: Table, available: Sequence[str]) -> Part:
         """Return the terms, with `.` standing for the `available` columns."""
         available = available if self.has_dot else []

@@ -1,0 +1,1 @@
+"""What a column holds, by rules that files, formulas and arrays share."""

@@ -1,0 +1,124 @@
+"""Recognise columns that name or count the rows, and measure nothing."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array
+from diffstat.columns.numbers import are_whole
+
+ROW_NAMES = "(row names)"
+# What we, pandas and readr call the first column, if it came without a name.
+SAVED_ROW_NAMES = (ROW_NAMES, "Unnamed: 0", "...1")
+
+_NUMBERED = r"(ids?|no|nr|num|number|code|name)"
+_MEASURED = (
+    r"(?<![a-z])(age|dose|time|hour|day|week|month|year|score|rank|count|level|total"
+    r"|weight|height|length|size|income)s?(?![a-z])"
+)
+# "id" must be a word of its own: BID and ID2 are genes, and IDS is a rating scale.
+_ID_NAME = re.compile(
+    rf"(?i:(.*[\W_])?id|id[\W_]+(?!{_MEASURED})[a-z]+|u?subjid|identifier|row.?names?"
+    r"|(subject|subj|sample|patient|participant|respondent|pair)"
+    rf"[\W_]*{_NUMBERED}?\W*"
+    rf"|(case|record|row|study|user|person|animal|mouse|pat|pt)[\W_]*{_NUMBERED}\W*)"
+    r"|.*[a-z](ID|Id)"
+)
+# These could also be measured, so their values must be distinct.
+_SERIAL_NAME = re.compile(
+    r"(?i:index|idx|row|case|obs|record|nr\.?|seqn?|serial|mrn|accession|barcode"
+    r"|[efiprsu]id)|No\.?|no\.?|#|ids|IDs"
+)
+_FEW_ROWS = 8  # with fewer, the values alone prove nothing
+
+
+def is_row_names(name: str) -> bool:
+    """Whether this is a column that R or pandas wrote without a name."""
+    return name in SAVED_ROW_NAMES or name.startswith("Unnamed: ")
+
+
+def named_like_id(name: str) -> bool:
+    return is_row_names(name) or _ID_NAME.fullmatch(name) is not None
+
+
+def names_rows(n_values: int, n_rows: int) -> bool:
+    """Whether text has too many values to be categories."""
+    return n_values > 2 and n_values >= 0.8 * n_rows
+
+
+def names_pairs(n_values: int, n_rows: int) -> bool:
+    """Whether text has as many values as subjects who were each seen twice."""
+    return n_values > 10 and 2 * n_values >= n_rows
+
+
+def is_row_number(name: str, column: "pd.Series[Any]") -> bool:
+    """Whether a column only numbers the lines of the table that it was saved from."""
+    if column.dtype.kind not in "iuf" or not are_whole(column.to_numpy(float)):
+        return False
+    in_order = column.iloc[0] in (0, 1) and (column.diff().iloc[1:] == 1).all()
+    own_name = named_like_id(name) and not name.lower().startswith("row")
+    return is_row_names(name) or (bool(in_order) and not own_name)
+
+
+def find_identifiers(frame: pd.DataFrame) -> list[str]:
+    """Name the identifier columns, in the frame's order."""
+    names = frame.columns.tolist()
+    numbers = frame.select_dtypes(["number", "bool"], exclude="timedelta")
+    found, numeric = _serial_numbers(numbers, names[:1]), set(numbers.columns.tolist())
+    for name in names:
+        if is_row_names(name):
+            found.add(name)
+        elif name not in numeric or named_like_id(name) or _SERIAL_NAME.fullmatch(name):
+            values = frame[name].dropna()
+            if values.dtype.kind == "f" and not are_whole(values.to_numpy()):
+                continue
+            count = values.nunique()
+            if named_like_id(name):
+                # With two values, "patient" is an indicator.
+                is_id = count > 2 or 0 < count == len(values)
+            elif name in numeric:
+                is_id = 2 < count == len(values)
+            else:
+                is_id = names_rows(count, len(values))
+            if is_id:
+                found.add(name)
+    return [name for name in names if name in found]
+
+
+def _serial_numbers(numbers: pd.DataFrame, first: list[str]) -> set[str]:
+    """The columns that their values alone show to be IDs."""
+    if len(numbers) < 3 or numbers.empty:
+        return set()
+    values = numbers.to_numpy(float)
+    leads = numbers.columns.isin(first)
+    rising = (values[1:] > values[:-1]).all(axis=0)
+    return {
+        numbers.columns[j]
+        for j in np.flatnonzero(leads | rising).tolist()
+        if not re.search(_MEASURED, numbers.columns[j], re.IGNORECASE)
+        and _is_serial(values[:, j], leads[j], values.shape[1])
+    }
+
+
+def _is_serial(values: Array, leads: bool, n_columns: int) -> bool:
+    """Whole numbers that never repeat, and are too orderly to have been measured."""
+    n, low, high = len(values), values.min(), values.max()
+    if not (low >= 0 and high < math.inf and are_whole(values)):
+        return False
+    if len(np.unique(values)) < n:
+        return False
+    rising = bool((np.diff(values) > 0).all())
+    counts = rising and low <= 1 and high - low == n - 1
+    if n < _FEW_ROWS:
+        return leads and counts
+    if not leads:
+        # A table may be sorted by a variable, and 1 column in n! rises by chance.
+        issued = low >= 100 and len(f"{low:.0f}") == len(f"{high:.0f}")
+        no_chance = math.lgamma(n + 1) > math.log(1000 * n_columns)
+        return counts or (issued and no_chance)
+    # The birthday problem: the chance that n draws from this range all differ.
+    all_differ = np.prod(1 - np.arange(n) / (high - low + 1))
+    return rising or all_differ < 0.01 or (low >= 1000 and high < 1.1 * low)

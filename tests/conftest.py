@@ -1,0 +1,1 @@
+from files import run  # noqa: F401
