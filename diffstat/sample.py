@@ -30,6 +30,11 @@ class Sample:
         pairs = None if self.pairs is None else self.pairs[rows]
         return Sample(_rows_of(self.X, rows), self.y[rows], self.Z[rows], pairs)
 
+    def partners(self) -> Indices:
+        """Each pair's row in the first group, over its row in the second."""
+        assert self.pairs is not None
+        return np.lexsort((self.y, self.pairs)).reshape(-1, 2).T
+
     def unrelated_rows(self) -> tuple[Array, Array, Indices | slice]:
         """``X``, ``Z`` and where to find their labels; for pairs, as differences.
 
@@ -38,7 +43,7 @@ class Sample:
         """
         if self.pairs is None:
             return self.X, self.Z, slice(None)
-        first, second = np.lexsort((self.y, self.pairs)).reshape(-1, 2).T
+        first, second = self.partners()
         changes = _rows_of(self.X, second)
         for part in pieces(changes.shape[1], len(changes)):
             changes[:, part] -= _rows_of(self.X[:, part], first)

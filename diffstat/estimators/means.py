@@ -47,6 +47,27 @@ def _on_own_rows(values: Array, present: Mask, design: Array) -> tuple[Array, Ar
     return coef, error
 
 
+def _adjusted_means(X: Array, design: Array, slopes: Array) -> Array:
+    """Each group's own mean, less the part that its covariates explain.
+
+    The midpoint and half the difference would give the same on paper, but would leave
+    the larger mean's rounding error in the smaller.
+    """
+    members = np.array([design[:, 1] < 0, design[:, 1] > 0], float)
+    present = ~np.isnan(X)
+    counts = members.sum(axis=1, keepdims=True)
+    if not present.all():
+        X, counts = np.where(present, X, 0), nonzero(members @ present)
+    means: Array = members @ X / counts
+    if len(slopes):
+        explained = (slopes.T @ design[:, 2:].T).T * present
+        sums = members @ explained
+        # Covariates that are balanced between the groups explain nothing.
+        sums[is_rounding(sums**2, counts * squares(explained))] = 0
+        means -= sums / counts
+    return means
+
+
 class MeanShift:
     """Each variable's regression on the group and the covariates, on its own rows."""
 
@@ -60,10 +81,13 @@ class MeanShift:
         coef = np.empty((design.shape[1], X.shape[1]))
         self.scale = np.empty(X.shape[1])  # the pooled spread within groups
         self.error = np.empty(X.shape[1])  # of the difference, in units of that spread
+        # Each group's mean, at the average of the covariates.
+        self.values = np.empty((2, X.shape[1]))
         inverse = np.linalg.pinv(design, 1e-9)
         for part in pieces(X.shape[1], len(X), least=8):
             fit = _regress(X[:, part], design, inverse)
             coef[:, part], self.scale[part], self.error[part] = fit
+            self.values[:, part] = _adjusted_means(X[:, part], design, coef[2:, part])
         self.middle, self.difference = coef[0], coef[1]
         self.value_name = "adjusted mean" if Z.size else None
         self.adjustment = coef[2:] / units[:, None]
@@ -75,11 +99,6 @@ class MeanShift:
             rows -= (self.adjustment[:, columns].T @ (sample.Z - self.typical).T).T
         rows /= nonzero(self.scale[columns])
         return rows
-
-    @property
-    def values(self) -> Array:
-        """Each group's mean, at the average of the covariates."""
-        return self.middle + np.outer([-0.5, 0.5], self.difference)
 
     def classifier(self, difference: Array) -> NaiveClassifier:
         first, second = self.sample.sizes

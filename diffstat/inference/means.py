@@ -1,5 +1,7 @@
 """Tests of differences in means: robust least squares, calibrated by shuffles."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from diffstat._ext import means as kernel
@@ -8,7 +10,7 @@ from diffstat.estimators.base import Estimate
 from diffstat.estimators.means import MeanShift
 from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference, t_to_normal
-from diffstat.sample import Sample, basis, by_missing_pattern
+from diffstat.sample import Sample, basis, by_missing_pattern, is_rounding
 
 _WARM_UP = 250
 
@@ -50,6 +52,23 @@ class Regressions:
         return Scores(t_to_normal(estimate / error, freedom))
 
 
+def _paired_values(shift: MeanShift, params: Array) -> Array:
+    """Each group's mean over the whole pairs, so that the two differ by ``params``."""
+    sample = shift.sample
+    if np.isnan(sample.X.sum()):
+        first, second = sample.partners()
+        X = sample.X.copy("F")
+        X[first] += 0 * X[second]  # a gap spreads to its partner
+        X[second] += 0 * X[first]
+        shift = MeanShift(replace(sample, X=X))
+    if not sample.Z.size:
+        return shift.values
+    # The covariates' slopes within pairs are not quite those among all the rows.
+    excess = params - shift.difference
+    excess[is_rounding(excess**2, params**2 + shift.scale**2)] = 0
+    return shift.values + np.outer([-0.5, 0.5], excess)
+
+
 def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
     """Estimate and test each variable's difference in means."""
     regressions = Regressions(sample)
@@ -67,7 +86,7 @@ def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
     )  # fmt: skip
     shift = MeanShift(sample)
     classifier = shift.classifier(params * (calibration.qvalues <= shuffles.fdr))
-    values = shift.middle + np.outer([-0.5, 0.5], params)
+    values = shift.values if sample.pairs is None else _paired_values(shift, params)
     name = (
         "paired t"
         if sample.pairs is not None
