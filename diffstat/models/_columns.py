@@ -1,5 +1,6 @@
 """Decide which variables and covariates can be analysed."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from diffstat._typing import Array, Mask
 from diffstat._words import listing
 from diffstat.adjusted import Adjusted
 from diffstat.sample import Sample, basis, grams_on, nonzero, pieces
+
+_LEVEL = re.compile(r"\[T\..*?\](?=:|$)")  # as in site[T.Oslo]
 
 
 def refuse_matrix(X: Array) -> None:
@@ -45,10 +48,9 @@ def is_explained(X: Array, Z: Array, intercept: bool = True) -> Mask:
     return explained
 
 
-def _determine_group(Z: Array, y: Mask, unpaired: bool) -> bool:
-    return bool(
-        _determine_on(np.ones((len(y), 1), bool), basis(Z, unpaired), y, unpaired)[0]
-    )
+def _tolerance(rows: Any, ones: Any, unpaired: bool) -> Any:
+    """With less of the labels' sum of squares left, the groups are given away."""
+    return 1e-3 * (ones * (rows - ones) / nonzero(rows) if unpaired else rows)
 
 
 def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> Mask:
@@ -57,8 +59,7 @@ def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> 
     rows, ones, overlap = present.sum(axis=0), grams[:, 0, 0], grams[:, 0, 1:]
     inverses = np.linalg.pinv(grams[:, 1:, 1:], 1e-12, hermitian=True)
     left = ones - np.einsum("jk,jkl,jl->j", overlap, inverses, overlap)
-    whole = ones * (rows - ones) / nonzero(rows) if unpaired else rows
-    determined: Mask = np.maximum(left, 0) < 1e-3 * whole
+    determined: Mask = np.maximum(left, 0) < _tolerance(rows, ones, unpaired)
     return determined
 
 
@@ -76,18 +77,39 @@ def is_confounded(sample: Sample) -> Mask:
     return confounded
 
 
+def _needed(Z: Array, y: Mask, room: float) -> Mask:
+    """The columns that remain after dropping, last first, all that the fit can spare.
+
+    Dropping column j adds ``coef[j]**2 / inverse[j, j]`` to the squared residuals,
+    which may grow by ``room``. The fit is updated each time, and never made again.
+    """
+    Z = Z / nonzero(np.linalg.norm(Z, axis=0))
+    ridge = 1e-9 * np.eye(Z.shape[1])  # the columns may be collinear
+    inverse = np.linalg.inv(Z.T @ Z + ridge)
+    coef, needed = inverse @ (Z.T @ y), np.ones(Z.shape[1], bool)
+    for j in reversed(range(Z.shape[1])):
+        if (cost := coef[j] ** 2 / inverse[j, j]) < room:
+            needed[j], room = False, room - cost
+            shares = inverse[:j, j] / inverse[j, j]
+            coef[:j] -= shares * coef[j]
+            inverse[:j, :j] -= np.outer(shares, inverse[j, :j])
+    return needed
+
+
 def refuse_confounded(sample: Sample, names: "pd.Index[Any]", label: str) -> None:
     """Covariates that give the group away leave no comparison to make."""
     _, Z, rows = Sample(sample.Z, sample.y, sample.Z, sample.pairs).unrelated_rows()
     y, unpaired = sample.y[rows], sample.pairs is None
-    if not _determine_group(Z, y, unpaired):
+    directions = basis(Z, unpaired)
+    left = y - directions @ (directions.T @ y)
+    room = _tolerance(len(y), y.sum(), unpaired) - left @ left
+    if room <= 0:
         return
-    needed = list(range(len(names)))
-    for j in reversed(range(len(names))):
-        others = [k for k in needed if k != j]
-        needed = others if _determine_group(Z[:, others], y, unpaired) else needed
+    needed = _needed(Z - unpaired * Z.mean(axis=0), y, room)
+    # A category is named once, not level by level.
+    culprits = dict.fromkeys(repr(_LEVEL.sub("", str(name))) for name in names[needed])
     raise ValueError(
-        f"the covariate {listing([repr(names[j]) for j in needed])} is confounded with "
+        f"the covariate {listing(culprits)} is confounded with "
         f"{label!r}: it tells which group a row is in, so a difference between the "
         "groups cannot be told from its effect. Leave it out."
     )

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import ASTNode, Term, Token
+from formulaic.parser.types import ASTNode, Operator, OrderedSet, Term, Token
 
 from diffstat.formula._formulaic.encoding import Part, factor_keys
 from diffstat.formula._formulaic.sources import (
@@ -142,6 +142,7 @@ def parse(
             sources[token.token] = builder.build(restricted)
             token.kind = Token.Kind.NAME  # We evaluate it; formulaic looks it up.
 
+    _flatten_sums(tree)
     left, right = tree.args
     if _symbol(left) == "|":
         raise ValueError("Covariates go at the end, as in 'group ~ . | age'.")
@@ -153,10 +154,11 @@ def parse(
 
 def _refuse_unquoted_names(formula: str, table: Table) -> None:
     """Refuse a name such as NKX2-1, which would be read as NKX2 and no intercept."""
-    unquoted = _QUOTED.sub("``", formula)
-    found = [name for name in table.names if name in unquoted]
+    # Most of what lies between quoted names repeats, and is searched only once.
+    unquoted = "``".join(dict.fromkeys(_QUOTED.split(formula)))
+    found = [n for n in table.names if not _WORD.fullmatch(n) and n in unquoted]
     for name in sorted(found, key=len, reverse=True):
-        if _WORD.fullmatch(name) or name != name.strip() or not re.search(r"\w", name):
+        if name != name.strip() or not re.search(r"\w", name):
             continue
         if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", unquoted):
             if any(word in table for word in _WORD.findall(name)):
@@ -183,6 +185,41 @@ def _refuse_stray_literals(tokens: Sequence[Token], table: Table) -> None:
 
 def _symbol(node: Node | None) -> str | None:
     return node.operator.symbol if isinstance(node, ASTNode) else None
+
+
+def _flatten_sums(root: Node) -> None:
+    """Make each chain such as `a + b - c` one node, in place.
+
+    formulaic would copy all the terms so far at each sign, in quadratic time.
+    """
+    pending = [root]
+    while pending:
+        node = link = pending.pop()
+        if not isinstance(node, ASTNode):
+            continue
+        signs, operands = [], []
+        while _symbol(link) in ("+", "-") and len(link.args) == 2:
+            signs.append(link.operator.symbol)
+            link, operand = link.args
+            operands.append(operand)
+        if signs:
+            node.operator = _signed_sum(["+", *reversed(signs)])
+            node.args = [link, *reversed(operands)]
+        pending += node.args
+
+
+def _signed_sum(signs: Sequence[str]) -> Operator:
+    def to_terms(*operands: OrderedSet[Term]) -> OrderedSet[Term]:
+        total: dict[Term, None] = {}
+        for sign, terms in zip(signs, operands, strict=True):
+            for term in terms:
+                if sign == "+":
+                    total.setdefault(term)
+                else:
+                    total.pop(term, None)
+        return OrderedSet(total)
+
+    return Operator("+", arity=len(signs), precedence=100, to_terms=to_terms)
 
 
 def _find_dots(root: Node) -> Iterator[bool]:
