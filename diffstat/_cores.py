@@ -4,11 +4,26 @@ import numbers
 
 
 def job_count(n_jobs: int | None) -> int:
-    """``n_jobs`` as a positive number; None and -1 are all cores, -2 all but one."""
+    """``n_jobs`` as a positive number; -1 is all cores, and -2 all but one.
+
+    None leaves it to joblib's configuration, and otherwise is all cores.
+    """
     if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
-    if n_jobs is not None and n_jobs > 0:
+    n_jobs = n_jobs or _configured()
+    if n_jobs > 0:
         return int(n_jobs)
     from joblib import cpu_count  # it knows a container's quota
 
-    return max(cpu_count() + 1 + int(n_jobs or -1), 1)
+    return max(cpu_count() + 1 + int(n_jobs), 1)
+
+
+def _configured() -> int:
+    from joblib import parallel_config
+
+    with parallel_config() as config:  # with no arguments, it changes nothing
+        n_jobs, backend = config["n_jobs"], config["backend"]
+    if isinstance(n_jobs, numbers.Integral):
+        return int(n_jobs)
+    # Within one of joblib's workers, the other workers have the other cores.
+    return 1 if getattr(backend, "nesting_level", 0) else -1

@@ -71,7 +71,8 @@ def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) ->
     token = _in_task.set(True)
     try:
         checkpoint()
-        return task(k, np.random.default_rng([entropy, k]))
+        with one_blas_thread():
+            return task(k, np.random.default_rng([entropy, k]))
     finally:
         _in_task.reset(token)
 
@@ -82,7 +83,7 @@ def _start(
     from joblib.parallel import SequentialBackend, get_active_backend
 
     jobs = job_count(n_jobs)
-    backend, configured = get_active_backend(prefer="threads")
+    backend = get_active_backend(prefer="threads")[0]
     if _in_task.get() or isinstance(backend, SequentialBackend):
         return on_threads(run, count, 1)
     if getattr(backend, "uses_threads", False):
@@ -93,4 +94,4 @@ def _start(
         return on_cluster(run, count, backend)
     from diffstat.resampling.processes import on_processes
 
-    return on_processes(run, count, job_count(n_jobs or configured))
+    return on_processes(run, count, jobs)

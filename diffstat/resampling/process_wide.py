@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -38,7 +38,43 @@ def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _limit_from_this_thread() -> AbstractContextManager[Any]:
+    """Limit the libraries that need it. The others are not ours to restore."""
+    pools = _thread_pools()
+    wide = [pool.filepath for pool in pools.lib_controllers if pool.num_threads != 1]
+    return pools.select(filepath=wide).limit(limits=1) if wide else nullcontext()
+
+
+@contextmanager
+def _limit_from_a_keeper() -> Iterator[None]:
+    """Set and restore the limits on a thread that does nothing else.
+
+    threadpoolctl lets only the thread that limited OpenBLAS restore it, but of fits
+    that overlap, the first to start need not be the last to end.
+    """
+    held, released = threading.Event(), threading.Event()
+
+    def keep() -> None:
+        try:
+            with _limit_from_this_thread():
+                held.set()
+                released.wait()
+        finally:
+            held.set()  # even after a failure, which must not leave the caller waiting
+
+    _thread_pools()  # its imports belong on the caller's thread
+    keeper = threading.Thread(target=keep, name="diffstat-blas", daemon=True)
+    try:
+        keeper.start()
+        held.wait()
+        yield
+    finally:
+        released.set()
+        if keeper.is_alive():
+            keeper.join()
 
 
 @contextmanager
@@ -56,13 +92,19 @@ def _divert_warnings() -> Iterator[None]:
         yield
 
 
-_blas_limit = _Shared(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+_blas_limit = _Shared(_limit_from_a_keeper)
 _diversion = _Shared(_divert_warnings)
 
 
-def one_blas_thread() -> AbstractContextManager[None]:
-    """Hold BLAS to one thread."""
-    return _blas_limit
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. Each thread that computes must enter this itself.
+
+    Some libraries have one limit for the process, and others, such as MKL, one for each
+    thread that calls them.
+    """
+    with _blas_limit, _limit_from_this_thread():
+        yield
 
 
 @contextmanager
