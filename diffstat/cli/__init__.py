@@ -1,5 +1,6 @@
 """The command line: arguments, files and exit codes. NumPy loads only when needed."""
 
+import io
 import os
 import sys
 import warnings
@@ -41,8 +42,16 @@ def _show_warning(message: object, *_: Any, **__: Any) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
+def _print_any_name() -> None:
+    """Files and pipes get UTF-8, as --out does; a terminal escapes what it lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command; any failure is one line on standard error."""
+    _print_any_name()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -54,5 +54,10 @@ def to_graphml(results: Results, path: str | os.PathLike[str]) -> None:
     graph.add_edges_from(
         (_text(a), _text(b), _writable(data)) for a, b, data in source.edges(data=True)
     )
+    writer = nx.GraphMLWriter(graph)
+    # networkx puts the graph's own data last, where a reader that goes through the file
+    # in order may take them for the last edge's.
+    element = writer.xml.find("graph")
+    element[:] = sorted(element, key=lambda child: child.tag != "data")
     with replacing(path) as file:
-        nx.write_graphml_xml(graph, file)
+        writer.dump(file)

@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 import jinja2
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -50,14 +50,13 @@ def _kinds(results: Results) -> list[str]:
 
 def _picture(results: Results, kind: str) -> str:
     """A plot as SVG in base 64."""
-    figure, out = (
-        Figure(SIZES.get(kind, USUAL_SIZE), layout="constrained"),
-        io.BytesIO(),
-    )
+    out = io.BytesIO()
     # Text is left to the browser, whose fonts have the scripts that matplotlib's lack.
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": kind}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
+    # The user's own settings could link to other files, or call for TeX.
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(SIZES.get(kind, USUAL_SIZE), layout="constrained")
         getattr(results, f"plot_{kind}")(figure.add_subplot())
         figure.savefig(
             out, format="svg", dpi=150, bbox_inches="tight", metadata={"Date": None}
