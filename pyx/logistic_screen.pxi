@@ -96,5 +96,5 @@ cdef class Screen:
         """Thin out a crowd of violators, whose Hessian might not fit in memory."""
         most, found = self.X.most_joining, np.asarray(self.found[:count])
         excess = self.scanned[:count] / np.asarray(self.limit)[found]
-        found[:most] = found[np.argpartition(-excess, most)[:most]]
+        found[:most] = found[np.argsort(-excess, kind="stable")[:most]]
         return most

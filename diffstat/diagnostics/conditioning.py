@@ -8,6 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from diffstat._typing import Array, Indices, Mask
 from diffstat.diagnostics.hessians import Action, Hessian, row_norm, well_posed_inverse
+from diffstat.solvers.ordering import ROUNDING, first_largest
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,12 @@ def curvature(
     except np.linalg.LinAlgError:
         return Curvature(math.inf, -math.inf, exact)
     leak = row_norm(hessian.block(outside, inside) @ inverse)
-    return Curvature(row_norm(inverse), 1 - leak)
+    return Curvature(row_norm(inverse), _incoherence(leak))
+
+
+def _incoherence(leak: float) -> float:
+    """A copy of a variable in the support gives zero, whatever the rounding."""
+    return 0.0 if abs(1 - leak) < ROUNDING else 1 - leak
 
 
 def _estimated(
@@ -120,7 +126,7 @@ def _estimated(
         outer = hessian.spread(inner, inside)[outside]
     return Curvature(
         _ascend(solve, solve, inner, effort.rounds),
-        1 - _ascend(leak, leak_transposed, outer, effort.rounds),
+        _incoherence(_ascend(leak, leak_transposed, outer, effort.rounds)),
         exact=False,
     )
 
@@ -133,7 +139,7 @@ def _ascend(times: Action, transposed: Action, scores: Array, rounds: int) -> fl
     norm, seen = 0.0, np.zeros(len(scores), bool)
     for left in reversed(range(min(rounds, len(scores)))):
         unit = np.zeros(len(scores))
-        best = np.where(seen, -1, np.abs(scores)).argmax()
+        best = first_largest(np.where(seen, -1, np.abs(scores)))
         unit[best], seen[best] = 1, True
         row = transposed(unit)
         norm = max(norm, float(np.abs(row).sum()))

@@ -25,6 +25,7 @@ from diffstat.estimators.classifiers import (
     quadratic,
 )
 from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.solvers.ordering import first_largest, largest
 
 # Every fit pays for these, so they trade digits for time.
 _LOGIT_EFFORT = Effort(exact_work=2e8)
@@ -145,8 +146,8 @@ def _as_products(
     rows = np.where(sample.y[:, None], second, first)
     residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - sample.y
     pull = np.triu(np.where(fit.difference, np.inf, np.abs(rows.T * residual @ rows)))
-    count = min(np.isinf(pull).sum() + _RIVAL_PRODUCTS, np.count_nonzero(pull)) or 1
-    i, j = np.divmod(np.argpartition(-pull, count - 1, axis=None)[:count], len(pull))
+    places = largest(pull.ravel(), np.isinf(pull).sum() + _RIVAL_PRODUCTS)
+    i, j = np.divmod(places if len(places) else [0], len(pull))
     slopes = -fit.difference[i, j] / (1 + (i == j))
     return (
         Sample(rows[:, i] * rows[:, j], sample.y, sample.Z[:, :0]),
@@ -180,7 +181,7 @@ def _core(precision: Array, size: int) -> Indices:
     """The best-linked variable, then always the one most tied to those taken."""
     pull, taken = 1e-9 * row_sums(precision), np.empty(size, np.intp)
     for k in range(size):
-        taken[k] = pull.argmax()
+        taken[k] = first_largest(pull)
         pull += np.abs(precision[taken[k]])
         pull[taken[k]] = -np.inf
     return taken

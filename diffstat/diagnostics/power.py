@@ -15,6 +15,7 @@ from diffstat._checks import (
     require_sizes,
 )
 from diffstat._typing import Array
+from diffstat.solvers.ordering import ascending
 
 Sizes = tuple[float, float]
 NETWORK_ROWS_PER_VARIABLE = 15  # in each group; with more, fit() uses no penalty
@@ -66,7 +67,7 @@ class Plan(ABC):
     @cached_property
     def typical(self) -> int:
         """The variable of median spread."""
-        return int(np.argsort(self.spread.sum(axis=0))[self.spread.shape[1] // 2])
+        return int(ascending(self.spread.sum(axis=0))[self.spread.shape[1] // 2])
 
     def _widening(self, sizes: Sizes) -> float:
         """The calibrated bar over the normal one, which it nears as the groups grow."""

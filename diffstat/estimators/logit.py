@@ -15,6 +15,7 @@ from diffstat.sample import Sample, nonzero, pieces
 from diffstat.solvers.contract import LogisticProblem, NoOptimumError, Solution
 from diffstat.solvers.logistic import follow_path, held_out_odds
 from diffstat.solvers.logistic_designs import DenseDesign
+from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method
 
 T = TypeVar("T")
@@ -40,6 +41,12 @@ class LogisticLasso(Estimator):
         self.scale = nonzero(self.design.scale[: self.candidates])
         self.given = 1 if weights is None else weights
         self.weights = self.scale * self.given
+        # Copies of a variable could share its slope in any way, and rounding would
+        # decide. The first gets all of it, unless their weights tell them apart.
+        first = first_copies(sample.X, self.scale)
+        self.copies = first != np.arange(self.candidates)
+        if weights is not None:
+            self.copies &= weights >= weights[first]
 
     def theory_alpha(self) -> float:
         sample, y = self.sample, self.sample.y
@@ -73,6 +80,7 @@ class LogisticLasso(Estimator):
         p = self.candidates
         weights = nonzero(scale)
         weights[:p] *= self.given
+        weights[:p][self.copies] = np.inf
         weights[p:] = 0
         # The design knows its constant columns, but not those of a part of its rows.
         weights[(scale == 0) & (self.design.scale > 0)] = np.inf

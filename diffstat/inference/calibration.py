@@ -174,7 +174,7 @@ class Shuffles(ExitStack):
             overall.append(part.overall)
             strength.append(part.strength)
             if part.nodes is not None and own.nodes is not None:
-                bar = own.nodes * (1 - 1e-9)
+                bar = _bar(own.nodes)
                 exceeded[0] += (part.nodes >= bar).sum(0)
                 exceeded[1] += (part.nodes.max(1, keepdims=True) >= bar).sum(0)
 
@@ -231,8 +231,17 @@ def _step_up(tail: Array, observed: Indices) -> Array:
     return np.minimum.accumulate(np.where(observed > 0, rate, 1))
 
 
+def _bar(observed: Array) -> Array:
+    """What a shuffle must reach to count as being as extreme.
+
+    One that repeats the observed labels must count, though it may have been solved in
+    single precision.
+    """
+    return observed - 1e-4 * np.maximum(np.abs(observed), 1)
+
+
 def _share_as_large(values: Array, least: float) -> float:
-    return max(float(np.mean(values >= values[0] - 1e-9 * abs(values[0]))), least)
+    return max(float(np.mean(values >= _bar(values[0]))), least)
 
 
 def _combined_test(summaries: Array, least: float) -> TestResult:

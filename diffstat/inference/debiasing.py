@@ -15,6 +15,7 @@ from diffstat.inference.calibration import Scores
 from diffstat.sample import basis, nonzero, residuals, squares
 from diffstat.solvers.contract import Solution
 from diffstat.solvers.glasso import GlassoFit, SparsePrecision, solve_correlations
+from diffstat.solvers.ordering import ascending
 
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular
 _TOL = 1e-5  # debiasing removes the solver's error to first order
@@ -239,4 +240,4 @@ def _pooled_order(networks: Networks) -> tuple[Mask, NDArray[np.intc]]:
     for member in networks.members:
         left = residuals(pooled[member], basis(networks.covariates[member]))
         pooled[member] = left / nonzero(np.sqrt(squares(left) / len(left)))
-    return ranked, np.argsort(pooled.T, axis=1).astype(np.intc, order="C")
+    return ranked, ascending(pooled.T, unit=1).astype(np.intc, order="C")

@@ -22,6 +22,7 @@ from diffstat.estimators.logit import group_means
 from diffstat.inference.calibration import Scores, Shuffles
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample, nonzero, squares
+from diffstat.solvers.ordering import first_largest
 
 _TOL, _SHUFFLED_TOL = 1e-3, 0.05
 # A slope's prior SD is 4 per SD. Without it, a separating variable leaves weight on so
@@ -134,7 +135,7 @@ class _Selection:
             # Lenient, as leaving a cause out does more harm than letting noise in.
             if z.max() < -ndtri(min(max(0.5, len(chosen) / 10) / p, 0.3) / 2):
                 break
-            chosen.append(int(z.argmax()))
+            chosen.append(first_largest(z))
             A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
             params, variance, projections = self._additions(A, fit)
 

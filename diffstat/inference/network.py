@@ -17,6 +17,7 @@ from diffstat.inference.calibration import (
 from diffstat.inference.debiasing import Comparison
 from diffstat.inference.record import Inference
 from diffstat.sample import Sample
+from diffstat.solvers.ordering import first_copies
 
 _WARM_UP = 40
 
@@ -37,8 +38,8 @@ def _centre_and_scale(moments: Array, centred: bool) -> tuple[Array, Array]:
 
 def _copies(rows: Array) -> Mask:
     """Which pairs of standardised variables are equal, or opposite, in every row."""
-    fingerprint = np.abs(np.sin(np.arange(len(rows)) ** 2) @ rows).round(11)
-    return upper(np.equal.outer(fingerprint, fingerprint))
+    originals = first_copies(rows)
+    return upper(np.equal.outer(originals, originals))
 
 
 def infer_network(sample: Sample, target: Target, shuffles: Shuffles) -> Inference:

@@ -6,19 +6,12 @@ from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import MeansPlan
 from diffstat.estimators.triangle import pair_of
 from diffstat.results.results import InferenceResults, Results, StabilityResults
+from diffstat.solvers.ordering import largest
 
 
 def require_network(results: Results, what: str) -> None:
     if not results._layout.pairwise:
         raise ValueError(f"only a network has {what}")
-
-
-def largest(sizes: Array, most: int) -> Indices:
-    """The places of the largest non-zero sizes, largest first, without a full sort."""
-    places = np.flatnonzero(sizes > 0)
-    if len(places) > most:
-        places = places[np.argpartition(-sizes[places], most)[:most]]
-    return places[np.argsort(-sizes[places], kind="stable")]
 
 
 def strongest(results: Results, most: int) -> Indices:

@@ -16,6 +16,7 @@ from diffstat.report import choosing
 from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
 from diffstat.results.results import Results
 from diffstat.results.summary import finding
+from diffstat.solvers.ordering import largest
 
 _FEW = 15  # with no more variables than this, those with no edge are drawn too
 _LEVEL = 10  # with no more nodes than this, their names need not be turned
@@ -129,7 +130,7 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     # Up to half of the room goes to pairs that differ, however weak they are.
     changed = choosing.strongest(results, (max_edges + 1) // 2)
     linked = np.flatnonzero(estimate.values.any(axis=0))
-    rest = linked[choosing.largest(abs(values_at(linked)).max(axis=0), max_edges)]
+    rest = linked[largest(abs(values_at(linked)).max(axis=0), max_edges)]
     places = np.concatenate([changed, rest[~np.isin(rest, changed)]])[:max_edges]
     if not len(places):
         return say(ax, "Neither group's network has an edge")

@@ -9,6 +9,7 @@ from diffstat.report import choosing
 from diffstat.report.canvas import COLOURS, axes, label, legend
 from diffstat.resampling import one_blas_thread
 from diffstat.results.results import RegularizedResults, Results
+from diffstat.solvers.ordering import largest
 from diffstat.tuning.rules import Tuning, while_bounded
 
 _STEPS, _LINES = 20, 150
@@ -46,7 +47,7 @@ def _draw_estimates(results: RegularizedResults, ax: Axes) -> list[tuple[Artist,
     factors, name = choosing.common_scale(results, places)
     params *= factors
     sizes = abs(params).sum(axis=0)
-    best, rest = choosing.strongest(results, 5), choosing.largest(sizes, _LINES)
+    best, rest = choosing.strongest(results, 5), largest(sizes, _LINES)
     ax.plot(alphas, 0 * alphas, c="0.8", lw=0.7)  # all that is never selected
     if len(rest):
         ax.plot(alphas, params[:, rest], c="0.8", lw=0.7)

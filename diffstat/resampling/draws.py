@@ -9,6 +9,7 @@ from diffstat._checks import (
 )
 from diffstat._typing import Indices, Mask
 from diffstat.sample import Sample, basis
+from diffstat.solvers.ordering import tied_ranks
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -33,7 +34,7 @@ def strata(sample: Sample) -> Indices:
     if cells.max() < n / 6:
         return cells
     directions = basis(sample.Z)
-    score = (directions @ (directions.T @ sample.y)).round(9)
+    score = tied_ranks(directions @ (directions.T @ sample.y), unit=1)
     bands = min(max(n // 12, 1), 20)
     edges = np.quantile(score, np.arange(1, bands) / bands)
     return np.unique(np.searchsorted(edges, score), return_inverse=True)[1]

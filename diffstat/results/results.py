@@ -15,6 +15,7 @@ from diffstat.estimators.triangle import pair_of
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
 from diffstat.results.base import Fitted, Provenance, Results
+from diffstat.solvers.ordering import ascending, tied_ranks
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
 
@@ -61,7 +62,7 @@ class RegularizedResults(Results):
             size *= estimate.scale[rows] * estimate.scale[columns]
         elif estimate.scale is not None:
             size *= estimate.scale[places]
-        return places[np.argsort(-size, kind="stable")]
+        return places[ascending(-size)]
 
     def _statistics(self, places: Indices | slice) -> dict[str, Array]:
         return {}
@@ -224,7 +225,9 @@ class InferenceResults(Results):
 
     def _strongest_first(self, places: Indices) -> Indices:
         size = np.abs(self._estimate.params[places] / self._inference.bse[places])
-        return places[np.lexsort((-size, self._calibration.pvalues[places]))]
+        return places[
+            np.lexsort((tied_ranks(-size, unit=1), self._calibration.pvalues[places]))
+        ]
 
     def _statistics(self, places: Indices | slice) -> dict[str, Array]:
         bse = self._inference.bse[places]

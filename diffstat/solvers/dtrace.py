@@ -11,6 +11,7 @@ from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._dtrace_loss import Loss, Places, WorkingSet
 from diffstat.solvers._dtrace_ray import RayTest
 from diffstat.solvers.contract import DifferenceProblem, NoOptimumError, Solution
+from diffstat.solvers.ordering import largest
 
 _ROUND = 100  # most steps between looks at the entries outside the working set
 _MOST_EXACT = 4000  # entries; the exact solver holds two square matrices of this size
@@ -139,7 +140,7 @@ class _Path:
         """Swap the entries not to ``keep`` for the worst violators."""
         room = max(200, int(keep.sum()))
         if len(places) > room:
-            places = places[np.argpartition(excess, -room)[-room:]]
+            places = places[largest(excess, room)]
         merged = np.concatenate([self.entries.places[keep], places])
         order, zeros = merged.argsort(), np.zeros(len(places))
         self.entries = WorkingSet(self.loss, merged[order])

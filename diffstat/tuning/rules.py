@@ -17,6 +17,7 @@ from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
 from diffstat.sample import Sample
 from diffstat.solvers.contract import NoOptimumError
+from diffstat.solvers.ordering import first_largest, least_tied
 
 RULES = ("theory", "cv", "ebic")
 _EBIC_GAMMA = 0.5
@@ -55,16 +56,17 @@ def choose_penalty(
         return Tuning(rule, estimator.theory_alpha())
     if rule == "ebic":
         alphas, scores = _search(estimator, lambda part: _ebic(estimator, part)[None])
-        return Tuning(rule, float(alphas[scores.argmin()]), alphas, scores[0])
+        return Tuning(rule, float(alphas[first_largest(-scores[0])]), alphas, scores[0])
 
     alphas, scores = _search(
         estimator, _cross_validation(estimator, prepare, n_folds, entropy, n_jobs)
     )
-    mean, best = scores.mean(axis=0), scores.mean(axis=0).argmin()
+    mean = scores.mean(axis=0)
+    best = first_largest(-mean)
     # Only differences between penalties matter, not what all share in a fold.
     error = (scores - scores[:, :1]).std(axis=0, ddof=1) / math.sqrt(len(scores))
     if one_se:
-        best = np.argmax(mean <= mean[best] + error[best])
+        best = int(np.argmax(least_tied(mean) <= mean[best] + error[best]))
     return Tuning(rule, float(alphas[best]), alphas, mean, error)
 
 
@@ -82,7 +84,8 @@ def _search(
         parts.append(score(grid[done:stop]))
         done, stop = min(stop, len(grid)), stop + per_e
         scores = np.hstack(parts)
-        if scores.mean(axis=0).argmin() < done - per_e / 2 or np.isinf(scores).any():
+        best = first_largest(-scores.mean(axis=0))
+        if best < done - per_e / 2 or np.isinf(scores).any():
             break
     # The path ends where any fold's objective has no minimum.
     usable = max(int(np.isfinite(scores).all(axis=0).sum()), 1)

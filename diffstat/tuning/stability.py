@@ -14,6 +14,7 @@ from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import folds, run_tasks
 from diffstat.sample import Sample
+from diffstat.solvers.ordering import largest
 from diffstat.tuning.rules import while_bounded
 
 
@@ -69,8 +70,7 @@ def select_stably(
             strengths, reached = half.strengths(solution), alpha
             if np.count_nonzero(strengths) >= most:
                 break
-        places = np.flatnonzero(strengths)
-        return places[np.argsort(-strengths[places], kind="stable")[:most]], reached
+        return largest(strengths, most), reached
 
     counts, penalties = np.zeros(candidates), []
     for places, alpha in run_tasks(
