@@ -96,7 +96,7 @@ def test_ages_are_a_slope_also_when_each_subject_has_two_rows():
 
 def test_categories_that_give_the_group_away_name_the_other_reading():
     frame = study().assign(batch=np.repeat([1, 2, 3, 4], 4))
-    with pytest.raises(ValueError, match=r"confounded.*slope.*I\("):
+    with pytest.raises(ValueError, match=r"confounded.*categories.*I\(\).*slope"):
         dsf.diffmeans("group ~ . | batch", frame)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Array
-from diffstat.columns.numbers import are_whole
+from diffstat.columns.numbers import are_whole, parse_numbers
 
 ROW_NAMES = "(row names)"
 # What we, pandas and readr call the first column, if it came without a name.
@@ -56,9 +56,12 @@ def names_pairs(n_values: int, n_rows: int) -> bool:
 
 def is_row_number(name: str, column: "pd.Series[Any]") -> bool:
     """Whether a column only numbers the lines of the table that it was saved from."""
-    if column.dtype.kind not in "iuf" or not are_whole(column.to_numpy(float)):
+    if parse_numbers(column.iloc[:1].to_numpy(object))[1].any():
+        return False  # at a glance, as there may be many names
+    numbers, words = parse_numbers(column.to_numpy(object))
+    if words.any() or not are_whole(numbers):
         return False
-    in_order = column.iloc[0] in (0, 1) and (column.diff().iloc[1:] == 1).all()
+    in_order = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
     own_name = named_like_id(name) and not name.lower().startswith("row")
     return is_row_names(name) or (bool(in_order) and not own_name)
 

@@ -14,21 +14,6 @@ from diffstat.sample import Sample, basis, grams_on, nonzero, pieces
 _LEVEL = re.compile(r"\[T\..*?\](?=:|$)")  # as in site[T.Oslo]
 
 
-def refuse_matrix(X: Array) -> None:
-    """A square, symmetric table is a summary of data, and would be misread as data."""
-    if (
-        2 < len(X) == X.shape[1]
-        and (X.diagonal() > 0).all()
-        and np.allclose(X, X.T, 1e-6, 0)
-    ):
-        kind = "correlation" if np.allclose(X.diagonal(), 1) else "covariance"
-        raise ValueError(
-            f"the data look like a {kind} matrix: they are square and symmetric. Pass "
-            "the table that it was computed from, with one row to a sample, or see "
-            "DiffNetwork.from_covariance."
-        )
-
-
 def is_constant(X: Array, rows: Mask | None = None) -> Mask:
     """Which columns have one value, up to rounding, among their available ones."""
     low, high = np.empty((2, X.shape[1]))
@@ -108,8 +93,11 @@ def refuse_confounded(sample: Sample, names: "pd.Index[Any]", label: str) -> Non
     needed = _needed(Z - unpaired * Z.mean(axis=0), y, room)
     # A category is named once, not level by level.
     culprits = dict.fromkeys(repr(_LEVEL.sub("", str(name))) for name in names[needed])
+    numbered = any(re.search(r"\[T\.-?\d+\]", str(name)) for name in names[needed])
     raise ValueError(
         f"the covariate {listing(culprits)} is confounded with "
         f"{label!r}: it tells which group a row is in, so a difference between the "
         "groups cannot be told from its effect. Leave it out."
+        + " Its numbers were taken as categories; if they are amounts, a formula with "
+        "the name inside I() gives a slope." * numbered
     )

@@ -131,7 +131,9 @@ def _outlying_codes(values: Array) -> Iterator[Mask]:
         for size in np.unique(digits[is_code]):
             alike = far & (digits == size)
             cells = alike & shaped & is_code
-            if 2 * cells.sum() > (alike.any(axis=0) & ~is_code).sum():
+            # A third of all single digits are codes, so any negative counts against.
+            rivals = alike.any(axis=0) if size else extreme < 0
+            if 2 * cells.sum() > (rivals & ~is_code).sum():
                 yield cells
 
 

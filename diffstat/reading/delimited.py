@@ -21,7 +21,7 @@ from .rows import (
 )
 from .table import Table
 
-_VOTES = 20_000  # the most cells that are asked about the decimal mark
+_LEAD = 500  # cells for one decimal mark over the other, which settle it
 
 
 def parse_lines(
@@ -45,16 +45,16 @@ def parse_lines(
         raise table.error("expected a header and rows of data; check the file.")
     table.header_line, width = header.line, common_width(table, header, rows)
     sampled = spread(rows)
-    columns = list(zip(*(row.cells() for row in sampled), strict=True))
+    sample = [row.cells() for row in sampled]
+    columns = list(zip(*sample, strict=True))
     given = _header_cells(table, header, columns)
     names = table.tell_apart(given)
 
-    sample = dict(zip(names, columns, strict=True))
-    table.decimal = request.decimal or _find_decimal(table, sample, delimiter)
+    table.decimal = request.decimal or _find_decimal(table, names, sample, delimiter)
     table.stored_as_text = _quoted_numbers(sampled, names)
     as_typed = [
         name
-        for name, cells in sample.items()
+        for name, cells in zip(names, columns, strict=True)
         if as_text
         or name.casefold() in request.descriptors
         or name in table.stored_as_text
@@ -89,24 +89,24 @@ def _header_cells(
 
 
 def _find_decimal(
-    table: Table, sample: dict[str, tuple[str, ...]], delimiter: str
+    table: Table, names: list[str], rows: list[list[str]], delimiter: str
 ) -> str:
     """Go by the numbers that can be read in only one way."""
     votes, doubtful = {".": 0, ",": 0}, {}
-    for name, cells in sample.items():
-        if sum(votes.values()) > _VOTES:
+    cells = (named for row in rows for named in zip(names, row, strict=True))
+    for name, cell in ((n, c) for n, c in cells if "." in c or "," in c):
+        readings = {".": cell, ",": cell.translate(SWAP_MARKS)}
+        for mark, other in (".,", ",."):
+            if mark not in cell or not (
+                NUMBER.fullmatch(cell) or WITH_THOUSANDS.fullmatch(readings[mark])
+            ):
+                continue
+            if not WITH_THOUSANDS.fullmatch(readings[other]):
+                votes[mark] += 1
+            elif mark == "," or delimiter == ";":  # where 1.234 is often a thousand
+                doubtful.setdefault(name, cell)
+        if abs(votes["."] - votes[","]) > _LEAD:
             break
-        for cell in cells:
-            readings = {".": cell, ",": cell.translate(SWAP_MARKS)}
-            for mark, other in (".,", ",."):
-                if mark not in cell or not (
-                    NUMBER.fullmatch(cell) or WITH_THOUSANDS.fullmatch(readings[mark])
-                ):
-                    continue
-                if not WITH_THOUSANDS.fullmatch(readings[other]):
-                    votes[mark] += 1
-                elif mark == "," or delimiter == ";":  # where 1.234 is often a thousand
-                    doubtful[name] = cell
     for name, cell in doubtful.items() if not any(votes.values()) else ():
         table.fault(
             name,

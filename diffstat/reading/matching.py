@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from diffstat.columns.identifiers import find_identifiers, is_row_number
-from diffstat.columns.numbers import by_value, parse_numbers, spelling
+from diffstat.columns.numbers import by_value, spelling
 
 from .request import Request
 from .table import Table, listing, require_columns, text_columns
@@ -89,10 +89,7 @@ def _choose(data: Table, sheet: Table, found: list[Match]) -> Match:
 
 
 def _numbers_rows(table: Table, name: str | None) -> bool:
-    if name is None:
-        return False
-    numbers, words = parse_numbers(table.frame[name].to_numpy(object))
-    return not words.any() and is_row_number(name, pd.Series(numbers))
+    return name is not None and is_row_number(name, table.frame[name])
 
 
 def _finder(names: pd.Series) -> Callable[[pd.Series], pd.Series]:

@@ -108,9 +108,8 @@ def split_header(
             named = []
     lines = {row.line for row in named}
     data = [row for row in rows[1 + n_annotations :] if row.line not in lines]
-    numeric = [row for row in spread(data) if row.has_numbers()]
     count = 0
-    while count < len(data) - 1 and _is_text(data[count], numeric):
+    while count < len(data) - 1 and _is_text(data[count], data):
         count += 1
     top = sorted([*rows[: 1 + n_annotations], *data[:count], *named])
     # A band such as "Baseline, Baseline, Week 2, Week 2" may lie above the names.
@@ -128,12 +127,13 @@ def spread(rows: list[Row]) -> list[Row]:
     return [rows[k] for k in np.unique(places.astype(int))]
 
 
-def _is_text(row: Row, numeric: list[Row]) -> bool:
+def _is_text(row: Row, data: list[Row]) -> bool:
     """Whether a row has words where the data have numbers, and no label of theirs."""
     cells = row.cells()
     if any(NUMBER.fullmatch(cell) or QUANTITY.fullmatch(cell) for cell in cells):
         return False
-    columns = zip(*(other.cells() for other in numeric), strict=False)
+    numeric = (other.cells() for other in spread(data) if other.has_numbers())
+    columns = zip(*numeric, strict=False)
     words = [
         (c, col) for c, col in zip(cells, columns, strict=False) if not is_blank(c)
     ]

@@ -70,6 +70,8 @@ class Table:
         """Tidy names for the columns; a second "x" becomes "x (2)"."""
         names = [tidy_name(name) for name in given]
         taken, copies = set(names), dict.fromkeys(names, 0)
+        if len(taken) == len(names) and "" not in taken:
+            return names
         for position, name in enumerate(names):
             if not name:
                 names[position] = unnamed(position)

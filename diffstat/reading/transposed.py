@@ -7,7 +7,7 @@ import pandas as pd
 
 from diffstat._words import every
 from diffstat.columns.identifiers import is_row_names, is_row_number
-from diffstat.columns.numbers import parse_numbers, spelling
+from diffstat.columns.numbers import spelling
 
 from .cells import blank_codes, convert, not_a_number, note_blanked, numbers_of
 from .checks import refuse_matrix, refuse_summary_rows
@@ -80,8 +80,7 @@ def _variable_names(table: Table, others: pd.DataFrame) -> pd.Series:
         raise table.error("no column names the variables; add one on the left.")
     # Prefer real names to the row numbers that pandas or R put before them.
     first = others.columns[0]
-    numbers = pd.Series(parse_numbers(others[first].to_numpy(object))[0])
-    numbered = is_row_names(first) and is_row_number("", numbers)
+    numbered = is_row_names(first) and is_row_number("", others[first])
     column = others.iloc[:, 1 if numbered and text_columns(others.iloc[:, 1:2]) else 0]
     names = column.astype(object).fillna("").map(spelling)
     if len(unnamed := names.index[names == ""]):

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import warnings
+from collections import defaultdict
 from typing import Any
 
 import jinja2
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from diffstat._checks import require_count
+from diffstat._words import brief, every
 from diffstat.report import choosing, methods
 from diffstat.report.canvas import SIZES, USUAL_SIZE
 from diffstat.results import summary
@@ -81,6 +83,16 @@ def _table(results: Results, max_rows: int) -> dict[str, Any]:
     }
 
 
+def _lists(results: Results) -> list[tuple[str, str]]:
+    """The lists that the remarks cut short, each as it is shown and in full."""
+    by_cause = defaultdict(list)
+    for name, cause in results.model.set_aside.items():
+        by_cause[cause].append(name)
+    aside = [f"Set aside ({cause}): {every(n)}." for cause, n in by_cause.items()]
+    notes = [*results._layout.notes, *aside]
+    return [(brief(note), note) for note in notes if brief(note) != note]
+
+
 def render(results: Results, max_rows: int) -> str:
     require_count("max_rows", max_rows)
     templates = jinja2.Environment(
@@ -100,5 +112,6 @@ def render(results: Results, max_rows: int) -> str:
         table=_table(results, max_rows),
         quantities=summary.quantities(diagnostics),
         theory=diagnostics.theory.verdict,
+        lists=_lists(results),
         methods=methods.paragraph(results),
     )

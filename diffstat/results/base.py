@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -36,6 +36,7 @@ class Fitted(Protocol):
     sample: Sample
     row_labels: "pd.Index[Any]"
     coder: Any
+    set_aside: dict[Hashable, str]
 
     def _plan(
         self, estimate: Estimate, inference: Inference | None, fdr: float
