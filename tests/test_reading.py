@@ -71,7 +71,18 @@ SAME = {
     "R write.table": clean().to_csv(sep=" ", index_label=False, na_rep="NA"),
     **{
         f"missing as {word}": CLEAN.replace(",,", f",{word},")
-        for word in ["NA", "n/a", "#N/A", "NaN", ".", "-", "?", "None", "null"]
+        for word in [
+            "NA",
+            "n/a",
+            "#N/A",
+            "NaN",
+            ".",
+            "-",
+            "?",
+            "None",
+            "null",
+            "#DIV/0!",
+        ]
     },
 }
 

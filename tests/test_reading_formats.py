@@ -148,6 +148,15 @@ def test_value_labels_and_missing_codes(run, kind):
     assert read["site"].cat.categories.tolist() == ["York", "Leeds", "Hull"]
 
 
+def test_sas_with_its_catalogue_of_labels(run):
+    # reference/sas_files.c wrote them: u is 0.5, 1.5, ..., but the first is .A
+    command = "means trial.sas7bdat --group arm"
+    assert_estimates(run(command), {"u": 9 - 3.5})
+    assert "active minus placebo" in run(command, "text").text
+    Path("trial.sas7bcat").unlink()
+    assert "2 minus 1" in run(command, "text").text
+
+
 def test_sas_transport(run):
     pyreadstat.write_xport(study(), "data.xpt")
     assert_estimates(run("means data.xpt"), EXPECTED)

@@ -31,6 +31,7 @@ MISSING = {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "#NULL!", 
 MISSING_AMONG_NUMBERS = {
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n.a.", "n/a", "#na"),
     *("nan", "-nan", "none", "null", "missing"),
+    *("#div/0!", "#value!", "#num!", "#ref!", "#name?"),  # a spreadsheet's errors
 }
 # Meant as a quantity though not a number as it stands: <0.01, 5%, $3, 1,234.5.
 QUANTITY = re.compile(

@@ -92,7 +92,8 @@ def _find_decimal(
     table: Table, names: list[str], rows: list[list[str]], delimiter: str
 ) -> str:
     """Go by the numbers that can be read in only one way."""
-    votes, doubtful = {".": 0, ",": 0}, {}
+    votes = {".": 0, ",": 0}
+    doubtful: dict[str, str] = {}
     cells = (named for row in rows for named in zip(names, row, strict=True))
     for name, cell in ((n, c) for n, c in cells if "." in c or "," in c):
         readings = {".": cell, ",": cell.translate(SWAP_MARKS)}
@@ -120,22 +121,24 @@ def _find_decimal(
 
 
 def _quoted_numbers(rows: list[Row], names: list[str]) -> set[str]:
-    """The columns whose whole numbers are all in quotes, as R writes a factor's."""
-    quoted: set[int] = set()
-    bare: set[int] = set()
-    if any('"' in line for row in rows for line in row.lines):
-        for row in rows:
-            lines = [re.sub(r'"(\d+)"', r'"\1q"', line) for line in row.lines]
-            marked = row._replace(lines=lines).cells()
-            for j, (cell, mark) in enumerate(zip(row.cells(), marked, strict=True)):
-                if NUMBER.fullmatch(cell):
-                    (bare if cell == mark else quoted).add(j)
+    """The columns whose numbers are all in quotes, as R writes a factor's."""
+    if not any('"' in line for row in rows for line in row.lines):
+        return set()
+    quoted: set[str] = set()
+    bare: set[str] = set()
+    for row in rows:
+        lines = [re.sub(r'"([-+]?[\d.,]*\d)"', r'"\1q"', line) for line in row.lines]
+        marked = row._replace(lines=lines).cells()
+        for name, cell, mark in zip(names, row.cells(), marked, strict=True):
+            if (
+                name not in bare
+                and NUMBER.fullmatch(cell)
+                and row.delimiter not in cell
+            ):
+                (bare if cell == mark else quoted).add(name)
     quoted -= bare
-    # Where most numbers are in quotes, the quotes mean nothing.
-    everywhere = all(row.lines[0].count('"') >= 2 * row.width for row in rows[:3])
-    return (
-        set() if everywhere or len(quoted) > len(bare) else {names[j] for j in quoted}
-    )
+    # Where most numbers are in quotes, beside labels and row names, they mean nothing.
+    return quoted if bare and len(quoted) <= len(bare) + 2 else set()
 
 
 def _parse(

@@ -137,6 +137,8 @@ def _is_text(row: Row, data: list[Row]) -> bool:
     words = [
         (c, col) for c, col in zip(cells, columns, strict=False) if not is_blank(c)
     ]
+    if not (words or cells[0]):
+        return True  # units, all of them dashes
     return not any(word in column for word, column in words) and any(
         2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column)
         for _, column in words
