@@ -70,7 +70,8 @@ def test_numpy_still_reports_the_processor_features():
         assert _ext._FEATURES[feature] == (feature.lower().rstrip("3") in flags)
 
 
-def test_the_baseline_serves_if_numpy_does_not_report_them():
+def test_the_baseline_serves_if_numpy_does_not_report_them(monkeypatch):
+    monkeypatch.delenv("DIFFSTAT_KERNELS", raising=False)
     code = (
         "import numpy, scipy.linalg; "
         "del numpy._core._multiarray_umath.__cpu_features__; "
