@@ -7,6 +7,7 @@ tests run too, in small.
 """
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 
@@ -59,8 +60,42 @@ def shifted(options):
             (100, 150),
         ]:
             yield (values, nobs, p), partial(studies.shifted, values, nobs, p)
-    for nobs, highest in [(300, 1.5), (1500, 2)]:
-        yield ("rare", nobs, 50), partial(studies.rare, nobs, highest)
+    for values in ("floored", "binary"):
+        for nobs, highest in [(300, 1.5), (1500, 2)]:
+            yield ("rare", values, nobs), partial(studies.rare, values, nobs, highest)
+
+
+def rewired(options):
+    for values in ("gaussian", "ordinal", "floored", "binary"):
+        for cell in [(150, 20), (500, 20), (150, 60), ((80, 400), 60)]:
+            yield (values, *cell), partial(studies.rewired, values, *cell)
+    for values in ("adjusted gaussian", "adjusted ordinal"):
+        yield (values, 200, 20), partial(studies.rewired, values, 200, 20)
+    for correlation in (0.7, 0.95, 0.99):
+        yield (
+            ("binary edge", correlation),
+            partial(studies.strong_edge, correlation, 300),
+        )
+
+
+def strength(options):
+    for values in ("gaussian", "ordinal"):
+        for factor in (1, 1 / 0.9):
+            yield (values, round(factor, 2)), partial(studies.strength, values, factor)
+
+
+def skewed(options):
+    for nobs in (15, 30, 100):
+        for sigmas in [(1, 0.3), (1, 1)]:
+            yield (nobs, sigmas), partial(studies.skewed, nobs, sigmas)
+    for name, X, y in real_sets(options) if options.data else ():
+        yield (name,), partial(studies.real_means, X, y.mean())
+
+
+def steadiness(options):
+    for name, X, y in real_sets(options):
+        for model in ("means", "logit", "network")[: 3 if X.shape[1] <= 1000 else 2]:
+            yield (name, model), partial(studies.steadiness, X, y, model)
 
 
 def means(options):
@@ -92,7 +127,9 @@ def planned(options):
         yield cell, partial(studies.planned, *cell)
 
 
-STUDIES = {s.__name__: s for s in (shuffled, planted, shifted, means, logit, planned)}
+OF_REAL_DATA = (shuffled, steadiness)
+SIMULATED = (planted, rewired, shifted, strength, means, skewed, logit, planned)
+STUDIES = {study.__name__: study for study in (*OF_REAL_DATA, *SIMULATED)}
 
 
 def main():
@@ -107,15 +144,17 @@ def main():
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     for name in options.studies or STUDIES:
-        if name == "shuffled" and options.data is None:
-            print("shuffled: skipped, as it needs --data")
+        if STUDIES[name] in OF_REAL_DATA and options.data is None:
+            print(f"{name}: skipped, as it needs --data")
             continue
         print(f"\n{name}, {options.runs} runs a cell")
         cells = []
         for key, run in STUDIES[name](options):
             label = " ".join(map(str, key))
             if all(word in label for word in options.only):
+                start = time.perf_counter()
                 cells.append(average(run, options))
+                cells[-1]["seconds"] = (time.perf_counter() - start) / options.runs
                 numbers = "  ".join(f"{k} {v:.3f}" for k, v in cells[-1].items())
                 print(f"{label:52} {numbers}", flush=True)
         print(

@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from scipy import stats
 
@@ -60,8 +61,10 @@ def shuffled(X, share, model, seed):
 
 
 def cut(X, values):
-    """Five-level ratings, or values floored at zero."""
-    return np.digitize(X, [-1.5, -0.5, 0.5, 1.5]) if values == "ordinal" else X.clip(0)
+    """Five-level ratings, binary values, values floored at zero, or as they are."""
+    if values in ("ordinal", "binary"):
+        return np.digitize(X, [-1.5, -0.5, 0.5, 1.5] if values == "ordinal" else [0])
+    return X.clip(0) if values == "floored" else X
 
 
 def textbook_network_test(X, y):
@@ -101,8 +104,8 @@ def shifted(values, nobs, p, seed):
     return network_alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1))
 
 
-def rare(nobs, highest, seed, p=50):
-    """A chain and a common factor, floored up to ``highest`` SDs above the mean.
+def rare(values, nobs, highest, seed, p=50):
+    """A chain and a common factor, cut or floored up to ``highest`` SDs above the mean.
 
     In the second group each variable is 0.7 SDs higher or lower.
     """
@@ -111,8 +114,51 @@ def rare(nobs, highest, seed, p=50):
     chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(0.64 * chain + 0.36).T
     X += np.outer(y, rng.choice([-0.7, 0.7], p))
-    X = np.maximum(X, rng.uniform(0, highest, p))
+    X = cut(X - rng.uniform(0, highest, p), values)
     return network_alarms(ds.DiffNetwork(y, X).fit(rng=rng, n_jobs=1))
+
+
+def rewired(values, nobs, p, seed):
+    """Four partial correlations change, with a confounder or after a coarse cut."""
+    truth = ds.simulate.network(nobs, p, 4, 0.35, rng=seed)
+    X, y = truth.data.to_numpy()[:, 1:], truth.data["group"].to_numpy() == 1
+    X, age = X / X.std(axis=0), np.random.default_rng(seed).normal(size=len(y)) + y
+    if "adjusted" in values:
+        X = (X + np.outer(age - 0.5, np.arange(p) % 3 == 0)) / 1.2
+    X = cut(X, values.removeprefix("adjusted "))
+    model = ds.DiffNetwork(y, X, covariates=age if "adjusted" in values else None)
+    change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
+    return errors(model.fit(rng=seed, n_jobs=1).qvalues <= FDR, np.abs(change) > 1e-9)
+
+
+def strong_edge(correlation, nobs, seed, p=10):
+    """Binary variables, of which two are independent in one group only."""
+    rng = np.random.default_rng(seed)
+    y = np.repeat([False, True], nobs)
+    X = rng.standard_normal((len(y), p))
+    X[y, 1] = correlation * X[y, 0] + np.sqrt(1 - correlation**2) * X[y, 1]
+    results = ds.DiffNetwork(y, cut(X, "binary")).fit(rng=rng, n_jobs=1)
+    return errors(results.qvalues <= FDR, np.arange(len(results.params)) == 0)
+
+
+def strength(values, factor, seed, nobs=(1000, 150), p=20):
+    """A chain whose partial correlations are ``factor`` times as strong in group two."""
+    rng = np.random.default_rng(seed)
+    links = 0.36 * (np.eye(p, k=1) + np.eye(p, k=-1))
+    groups = [
+        rng.multivariate_normal(np.zeros(p), np.linalg.inv(np.eye(p) - f * links), n)
+        for f, n in zip((1, factor), nobs, strict=True)
+    ]
+    X = cut(np.vstack([rows / rows.std(axis=0) for rows in groups]), values)
+    results = ds.DiffNetwork(np.repeat([0, 1], nobs), X).fit(rng=rng, n_jobs=1)
+    estimate, pvalue = results.strength_test()
+    return {
+        "truth": (factor - 1) * links.sum() / 2,
+        "estimate": estimate,
+        "squared": estimate**2,
+        "positive": pvalue <= FDR and estimate > 0,
+        "negative": pvalue <= FDR and estimate < 0,
+    }
 
 
 def network_alarms(results):
@@ -139,6 +185,47 @@ def means(nobs, spread, seed, p=200):
         **score(ds.DiffMeans(y, X).fit(rng=rng, n_jobs=1), truth),
         "rival_fdr": rival["fdr"],
         "rival_power": rival["power"],
+    }
+
+
+def skewed(nobs, sigmas, seed, p=200):
+    """Lognormal variables of mean one, with these spreads of the logs by group."""
+    rng = np.random.default_rng(seed)
+    y, sigma = np.repeat([False, True], nobs), np.repeat(sigmas, nobs)[:, None]
+    X = np.exp(sigma * rng.standard_normal((len(y), p)) - sigma**2 / 2)
+    error = np.sqrt((np.expm1(np.square(sigmas)) / nobs).sum())
+    truth = 5 * error * (np.arange(p) < 20) * rng.choice([-1, 1], p)
+    changed = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, n_jobs=1)
+    return {
+        **alarms(ds.DiffMeans(y, X).fit(rng=rng, n_jobs=1)),
+        **errors(changed.qvalues <= FDR, truth != 0),
+    }
+
+
+def real_means(X, share, seed):
+    """Random labels on real rows, and a shift of 3.5 errors in a tenth of the columns."""
+    rng = np.random.default_rng(seed)
+    X = X[:, rng.permutation(np.flatnonzero(X.std(axis=0) > 0))[:200]]
+    y = rng.permutation(len(X)) < round(share * len(X))
+    error = X.std(axis=0) * np.sqrt(1 / y.sum() + 1 / (~y).sum())
+    changed = np.arange(X.shape[1]) % 10 == 0
+    truth = 3.5 * error * changed * rng.choice([-1, 1], X.shape[1])
+    results = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, n_jobs=1)
+    return errors(results.qvalues <= FDR, changed)
+
+
+def steadiness(X, y, model, seed):
+    """The overlap (Jaccard) of two supports, from other seeds, rows and columns."""
+    rng, supports = np.random.default_rng(seed), []
+    for _ in range(2):
+        rows, columns = map(rng.permutation, X.shape)
+        table = pd.DataFrame(X[rows][:, columns], columns=columns)
+        support = MODELS[model](y[rows], table).fit(rng=rng, n_jobs=1).support
+        supports.append({frozenset(np.atleast_1d(found)) for found in support})
+    either = len(supports[0] | supports[1])
+    return {
+        "found": sum(map(len, supports)) / 2,
+        "overlap": len(supports[0] & supports[1]) / either if either else 1,
     }
 
 

@@ -253,7 +253,7 @@ def test_wrong_arguments(read, options, message):
 
 def test_xlsx(tmp_path):
     path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"About": ["A trial"]}).to_excel(book, sheet_name="Cover")
         clean().to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
         book.sheets["Data"]["A1"] = "Trial 3"

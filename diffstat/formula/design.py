@@ -263,8 +263,9 @@ def _named_columns(labels: list[str], right: Side, after_bar: Side | None) -> li
                 f"Column {name!r} gives the labels, so it cannot also be on the right "
                 "side of the formula."
             )
+    written = set(variables)
     for name in covariates:
-        if name in variables:
+        if name in written:
             raise ValueError(
                 f"Column {name!r} is named both as a variable and as a covariate. "
                 "Keep it on one side of the '|'."

@@ -53,6 +53,7 @@ def describe(diagnostics: Diagnostics) -> str:
 
 def number(value: float) -> str:
     """About three significant digits, with an exponent only where it helps."""
+    value = float(f"{value:.12g}")  # or the last bit could round 0.7875 either way
     if value == 0:
         return "0"
     if 0.01 <= abs(value) < 1:
