@@ -142,7 +142,7 @@ def strong_edge(correlation, nobs, seed, p=10):
 
 
 def strength(values, factor, seed, nobs=(1000, 150), p=20):
-    """A chain whose partial correlations are ``factor`` times as strong in group two."""
+    """A chain whose edges are ``factor`` times as strong in the second group."""
     rng = np.random.default_rng(seed)
     links = 0.36 * (np.eye(p, k=1) + np.eye(p, k=-1))
     groups = [
@@ -203,7 +203,7 @@ def skewed(nobs, sigmas, seed, p=200):
 
 
 def real_means(X, share, seed):
-    """Random labels on real rows, and a shift of 3.5 errors in a tenth of the columns."""
+    """Random labels on real rows; a tenth of the columns shift by 3.5 errors."""
     rng = np.random.default_rng(seed)
     X = X[:, rng.permutation(np.flatnonzero(X.std(axis=0) > 0))[:200]]
     y = rng.permutation(len(X)) < round(share * len(X))
