@@ -255,3 +255,20 @@ def test_a_series_is_one_row_matched_by_name():
             results.predict(row.rename({"x1": "X1"}))
     single = ds.DiffLogit(y, X["x1"]).fit_regularized()
     assert_allclose(single.predict(X["x1"]), single.predict())
+
+
+def test_a_font_in_the_last_cell_of_a_sheet_costs_nothing(run):
+    with pd.ExcelWriter("data.xlsx", engine="openpyxl") as writer:
+        study().to_excel(writer, index=False)
+        sheet = writer.book.active
+        sheet["XFD1048576"].font = openpyxl.styles.Font(bold=True)
+        sheet.merge_cells("D10:D17")
+        sheet.merge_cells("F2:G3")
+    assert_estimates(run("means data.xlsx"), differences(study()))
+
+
+def test_an_empty_file_and_an_impossible_delimiter_get_one_line(run, caplog):
+    Path("data.csv").write_text("")
+    assert_refused(run("means data.csv"), "data.csv", "empty")
+    assert not caplog.records
+    assert_refused(run("means plain12.csv --delimiter §"), "ASCII")

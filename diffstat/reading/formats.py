@@ -41,6 +41,8 @@ def load(
             data = gzip.decompress(data)
         except (OSError, EOFError, zlib.error) as error:
             raise table.error("the gzip file is damaged; copy it again.") from error
+    if not data:
+        raise table.error("expected a header and rows of data; the file is empty.")
     kind = next((k for k, start in _SIGNATURES.items() if re.match(start, data)), None)
     tables = [table]
     if kind is None:

@@ -71,8 +71,14 @@ class Request:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.delimiter is not None and len(self.delimiter) != 1:
-            raise ValueError(f"delimiter must be one character: {self.delimiter!r}.")
+        mark = self.delimiter
+        if mark is not None and (
+            len(mark) != 1 or not mark.isascii() or mark in '"\r\n'
+        ):
+            raise ValueError(
+                "delimiter must be one character of ASCII, and no quote or line end: "
+                f"{mark!r}."
+            )
         if clashes := [name for name in self.drop if name in self.wanted]:
             raise ValueError(f"{listing(clashes)} cannot be both used and dropped.")
         if (levels := self.levels) is None:

@@ -13,6 +13,8 @@ from .delimited import parse_lines
 from .request import Request
 from .table import Table, listing, suggestion, tidy_name
 
+Area = dict[str, int]  # the last row and column, as `iter_rows` takes them
+
 _XLSXWRITER = 124519  # its calcId; it stores 0 as the value of every formula
 
 
@@ -20,14 +22,20 @@ def read_workbook(
     table: Table, data: bytes, request: Request, is_sheet: bool, may_split: bool
 ) -> list[Table]:
     table.unit, table.typed = "row", True
-    book = _open(table, data, values=False)
-    sheets = _choose(table, book, request, is_sheet, may_split)
+    book = _open(table, data)
+    areas = {sheet.title: _area(table, data, sheet) for sheet in book.worksheets}
+    sheets = _choose(table, book, areas, request, is_sheet, may_split)
     formulas = {
-        sheet.title: [c.coordinate for row in sheet for c in row if c.data_type == "f"]
+        sheet.title: [
+            cell.coordinate
+            for row in sheet.iter_rows(**areas[sheet.title])
+            for cell in row
+            if cell.data_type == "f"
+        ]
         for sheet in sheets
     }
     if any(formulas.values()):
-        book = _open(table, data, values=True)
+        book = _open(table, data, data_only=True)  # their stored values
     tables = []
     for title, places in formulas.items():
         part = table
@@ -35,27 +43,45 @@ def read_workbook(
             part = Table(table.source, table.name, unit="row", typed=True, sheet=title)
         if len(book.sheetnames) > 1:
             part.source += f" (sheet {title!r})"
-        _read_sheet(part, book[title], places, request, is_sheet)
+        _read_sheet(part, book[title], areas[title], places, request, is_sheet)
         tables.append(part)
     if len(sheets) > 1:
         tables[0].notes[:0] = table.notes
     return tables
 
 
-def _open(table: Table, data: bytes, values: bool) -> Any:
-    """With the formulas, or with the values that were stored for them."""
+def _open(table: Table, data: bytes, **options: bool) -> Any:
     try:
         # openpyxl warns about styles and other features that hold no data.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return openpyxl.load_workbook(io.BytesIO(data), data_only=values)
+            return openpyxl.load_workbook(io.BytesIO(data), **options)
     except MemoryError:
         raise
     except Exception as error:  # zipfile, XML and openpyxl errors share no base
         raise table.error("not a readable xlsx file; save it again.") from error
 
 
+def _area(table: Table, data: bytes, sheet: Any) -> Area:
+    """The part to visit. openpyxl makes each cell that is visited, filled or not."""
+    height, width = sheet.max_row, sheet.max_column
+    # More cells than bytes: a border or a font reaches far beyond the data.
+    if height * width > len(data):
+        stream = _open(table, data, read_only=True)[sheet.title]
+        stream.reset_dimensions()
+        height = width = 1
+        for line, row in enumerate(stream.values, 1):
+            if filled := [k for k, cell in enumerate(row, 1) if cell is not None]:
+                height, width = line, max(width, filled[-1])
+    return {"max_row": height, "max_col": width}
+
+
 def _choose(
-    table: Table, book: Any, request: Request, is_sheet: bool, may_split: bool
+    table: Table,
+    book: Any,
+    areas: dict[str, Area],
+    request: Request,
+    is_sheet: bool,
+    may_split: bool,
 ) -> list[Any]:
     """The worksheet with the data, or one for each group."""
     titles = [sheet.title for sheet in book.worksheets]
@@ -68,7 +94,10 @@ def _choose(
         return [book[asked]]
 
     sizes = {
-        sheet: sum(len(row) - row.count(None) for row in sheet.values)
+        sheet: sum(
+            len(row) - row.count(None)
+            for row in sheet.iter_rows(**areas[sheet.title], values_only=True)
+        )
         for sheet in book.worksheets
     }
     filled = sorted(filter(sizes.get, sizes), key=lambda sheet: -sizes[sheet])
@@ -76,7 +105,7 @@ def _choose(
     if not visible:
         hint = f" but in the hidden {listing(s.title for s in filled)}" * bool(filled)
         raise table.error(f"there are no data{hint}; check the file, or set sheet.")
-    heads = {sheet: _head(sheet) for sheet in visible}
+    heads = {sheet: _head(sheet, **areas[sheet.title]) for sheet in visible}
     label = (request.group or "").casefold()
     labelled = [sheet for sheet in visible if label in heads[sheet][1]]
     alike = [sheet for sheet in visible if heads[sheet][0] == heads[visible[0]][0]]
@@ -102,18 +131,25 @@ def _choose(
     return chosen
 
 
-def _head(sheet: Any) -> tuple[set[str], set[str]]:
+def _head(sheet: Any, max_row: int, max_col: int) -> tuple[set[str], set[str]]:
     """The likely column names, and all the text of the first rows; in lower case."""
     rows = [
         [tidy_name(cell).casefold() for cell in row if isinstance(cell, str)]
-        for row in sheet.iter_rows(max_row=min(sheet.max_row, 30), values_only=True)
+        for row in sheet.iter_rows(
+            max_row=min(max_row, 30), max_col=max_col, values_only=True
+        )
     ]
     widest = max(rows, key=len)
     return set(widest), {cell for row in rows for cell in row}
 
 
 def _read_sheet(
-    table: Table, sheet: Any, formulas: list[str], request: Request, as_text: bool
+    table: Table,
+    sheet: Any,
+    area: Area,
+    formulas: list[str],
+    request: Request,
+    as_text: bool,
 ) -> None:
     cells = [sheet[place] for place in formulas]
     unknown = [cell for cell in cells if cell.value is None and cell.data_type == "n"]
@@ -125,7 +161,8 @@ def _read_sheet(
     for cell in unknown:
         cell.value = "NA"
 
-    rows = [[_text(cell, request.decimal) for cell in row] for row in sheet]
+    grid = list(sheet.iter_rows(**area))
+    rows = [[_text(cell, request.decimal) for cell in row] for row in grid]
     _fill_merged(table, sheet, rows)
     lines = ["\t".join(row) for row in rows]
     parse_lines(table, lines, "\t", request, as_text=as_text)
@@ -138,7 +175,7 @@ def _read_sheet(
                 "in a spreadsheet, and save it again.",
                 cell.row,
             )
-    if errors := sum(cell.data_type == "e" for row in sheet for cell in row):
+    if errors := sum(cell.data_type == "e" for row in grid for cell in row):
         table.note(f"read errors such as #DIV/0! as missing ({errors:,} in all).")
     for noun, parts in (
         ("row", sheet.row_dimensions),
@@ -171,7 +208,8 @@ def _fill_merged(table: Table, sheet: Any, rows: list[list[str]]) -> None:
     filled = 0
     for area in ranges:
         left, top, right, bottom = area.bounds
-        if top - 1 in lone and left < right:
+        right = min(right, len(rows[0]))
+        if left > right or (top - 1 in lone and left < area.max_col):
             continue
         filled += 1
         for row in rows[top - 1 : bottom]:
