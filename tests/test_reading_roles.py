@@ -53,6 +53,7 @@ PADDED, DIGITS = ([f"{k:0{w}}" for k in range(1, 31)] for w in (3, 1))
         *((kind, [101, 205, 310, 999, 1200]) for kind in ("csv", "xlsx")),
         ("csv", [1.0, 2.0, 3.0, 4.0]),
         ("csv", ["1", "2", "2b", "3"]),
+        ("csv", [str(10**20 + k) for k in range(4)]),
         ("csv", ["1.1", "1.10", "1.2", "1.20"]),
     ],
 )
@@ -327,3 +328,54 @@ def test_a_table_comes_with_every_note_once(run):
     assert len(answer.table) == 3
     assert answer.err.count("row numbers or IDs") == 1
     assert "The groups are too small" in answer.err
+
+
+@pytest.mark.parametrize(
+    ("above", "names", "below"),
+    [(["#made by x, y, z, w"], "abc", []), ([], "aaa", [",mg,g,kg"])],
+)
+def test_the_header_is_the_row_above_the_labels(run, above, names, below):
+    rows = study()[["group", *"abc"]].to_csv(index=False, header=False).splitlines()
+    header = ",".join(["group", *names])
+    Path("data.csv").write_text("\n".join([*above, header, *below, *rows]))
+    estimates = run("means data.csv").table["estimate"].sort_index()
+    assert estimates.tolist() == pytest.approx(differences(study()).tolist())
+
+
+@pytest.mark.parametrize(
+    ("cells", "codes"),
+    [
+        (["01", "02", "03"] * 19 + ["-99"] * 3, "-99"),
+        (["1.5", "1.50", "2.5"] * 19 + ["999"] * 3, "999"),
+        ([*"12345"] * 11 + ["-66", "-66", "-77", "-99", "-99"], "-99,-77,-66"),
+        ([*"12345"] * 11 + [*"88899"], "8,9"),
+        ([*"12345"] * 11 + [*"77999"], "7,9"),
+        ([*"12121"] * 11 + [*"99999"], "9"),
+        ([str(k / 4) for k in range(59)] + ["-999.9"], "-999.9"),
+    ],
+)
+def test_missing_codes_in_other_company(run, cells, codes):
+    study(30).assign(q=cells).to_csv("data.csv", index=False)
+    assert_refused(run("means data.csv"), "'q'", f"--na={codes} ")
+    values = [np.nan if cell in codes.split(",") else float(cell) for cell in cells]
+    expected = differences(study(30).assign(q=values))
+    assert_estimates(run(f"means data.csv --na={codes}"), expected)
+
+
+@pytest.mark.parametrize("cells", [[1, 3, 9] * 6, [3, 4, 5, 5, 4, 2, 7, 8, 9] * 2])
+def test_doses_and_a_few_scores_may_reach_nine(run, cells):
+    study(9).assign(q=cells).to_csv("data.csv", index=False)
+    assert_estimates(run("means data.csv"), differences(study(9).assign(q=cells)))
+
+
+@pytest.mark.parametrize("code", ["-99,5", -99.5])
+def test_a_missing_code_with_either_decimal_mark(tmp_path, code):
+    frame = study().assign(q=[-99.5, *[1.5, 2, 3] * 5])
+    frame.to_csv(tmp_path / "data.csv", sep=";", decimal=",")
+    assert ds.read_table(tmp_path / "data.csv", na_values=[code])["q"].mean() == 6.5 / 3
+
+
+def test_padded_ages_are_not_ids(run):
+    ages = [5, 7, 12, 33, 41, 9, 50, 61, 18, 22, 27, 3, 70, 45, 38, 16]
+    study().assign(age=[f"{age:02}" for age in ages]).to_csv("data.csv", index=False)
+    assert_estimates(run("means data.csv"), differences(study().assign(age=ages)))

@@ -183,3 +183,38 @@ def test_geo_series_matrix(run):
     assert read["age"]["GSM1"] == 37
     series_matrix(data[:0])
     assert_refused(run("means GSE1.txt.gz"), "supplementary files")
+
+
+@pytest.mark.parametrize("kind", ["from column B", "first note empty"])
+def test_a_sheet_of_text_may_start_with_an_empty_cell(run, kind):
+    write(in_rows(), sheet(note=["", "", *["redone"] * 14]))
+    if kind == "from column B":
+        with open("sheet.csv", "wb") as file:
+            sheet().to_excel(file, index=False, startcol=1, engine="openpyxl")
+    assert_estimates(run(JOIN), EXPECTED)
+
+
+def test_tallies_can_be_dropped_or_kept_in_either_layout(run):
+    counts = in_rows().rename({"c": "__no_feature"})
+    for table in (counts, counts.T):
+        write(table, sheet())
+        assert_estimates(run(JOIN), EXPECTED[:2])
+        assert_estimates(run(f"{JOIN} --drop __no_feature"), EXPECTED[:2])
+        kept = EXPECTED.rename({"c": "__no_feature"})
+        assert_estimates(run(f"{JOIN} --keep __no_feature"), kept)
+
+
+def test_the_nearest_name_may_hold_the_sample_among_other_words(run):
+    data = in_rows([f"LFQ intensity {name}" for name in NAMES]).rename({"a": "G1"})
+    write(data, sheet(batch=[1, 2] * 8))
+    assert_refused(run(JOIN), "'m1' here and 'LFQ intensity m1' there")
+
+
+def test_a_row_of_labels_may_be_named_above_a_column_of_kinds(run):
+    data = pd.concat([in_rows(), in_rows().rename(str.upper)])
+    data.insert(0, "kind", ["coding", "other"] * 3)
+    header, *rows = data.to_csv().splitlines()
+    labels = ",".join(["", "group", *study()["group"]])
+    Path("data.csv").write_text("\n".join([header, labels, *rows]))
+    expected = pd.concat([EXPECTED, EXPECTED.rename(str.upper)])
+    assert_estimates(run("means data.csv"), expected)

@@ -188,7 +188,7 @@ class Source:
 
     def model(self, kind: Any, **options: Any) -> Any:
         """Read the data, and build a model of this class."""
-        from diffstat.columns.numbers import parse_numbers
+        from diffstat.columns.numbers import has_words
         from diffstat.reading.table import listing, text_columns
 
         table, group = self.read()
@@ -208,7 +208,7 @@ class Source:
             for name in text_columns(variables)
             if variables[name].dtype == "category"
             or variables[name].dtype.kind in "mM"
-            or parse_numbers(variables[name].to_numpy(object))[1].any()
+            or has_words(variables[name])
         ]
         if text:
             raise ValueError(

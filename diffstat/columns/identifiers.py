@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Array
-from diffstat.columns.numbers import are_whole, parse_numbers
+from diffstat.columns.numbers import are_whole, has_words, parse_numbers
 
 ROW_NAMES = "(row names)"
 # What we, pandas and readr call the first column, if it came without a name.
@@ -56,10 +56,10 @@ def names_pairs(n_values: int, n_rows: int) -> bool:
 
 def is_row_number(name: str, column: "pd.Series[Any]") -> bool:
     """Whether a column only numbers the lines of the table that it was saved from."""
-    if parse_numbers(column.iloc[:1].to_numpy(object))[1].any():
-        return False  # at a glance, as there may be many names
-    numbers, words = parse_numbers(column.to_numpy(object))
-    if words.any() or not are_whole(numbers):
+    if has_words(column):
+        return False
+    numbers = parse_numbers(column.to_numpy(object))[0]
+    if not are_whole(numbers):
         return False
     in_order = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
     own_name = named_like_id(name) and not name.lower().startswith("row")
@@ -85,7 +85,12 @@ def find_identifiers(frame: pd.DataFrame) -> list[str]:
             elif name in numeric:
                 is_id = 2 < count == len(values)
             else:
-                is_id = names_rows(count, len(values))
+                # Ages may be padded, as in 05.
+                measured = re.search(_MEASURED, name, re.IGNORECASE)
+                amounts = (
+                    measured and values.dtype.kind == "O" and not has_words(values)
+                )
+                is_id = names_rows(count, len(values)) and not amounts
             if is_id:
                 found.add(name)
     return [name for name in names if name in found]

@@ -50,6 +50,12 @@ def parse_numbers(
     return numbers, present & pd.isna(numbers)
 
 
+def has_words(cells: "NDArray[Any] | pd.Series[Any]", decimal: str = ".") -> bool:
+    """Whether any cell is a word. Most text shows one in its first cells."""
+    given = np.asarray(cells, object)
+    return any(parse_numbers(part, decimal)[1].any() for part in (given[:9], given[9:]))
+
+
 def _tidy(text: str, decimal: str, thousands: bool) -> str:
     text = " ".join(text.replace("\N{MINUS SIGN}", "-").split())
     text = text.translate(SWAP_MARKS) if decimal == "," else text
@@ -78,13 +84,16 @@ def by_value(cell: object) -> str:
 def are_codes(cells: Collection[str]) -> bool:
     """Whether numbers would lose something: the zero of "01", or 1.1 beside 1.10.
 
-    Measurements are typed both ways too, but unlike codes they seldom repeat.
+    Measurements are typed both ways too, and can have more digits than a float
+    keeps, but unlike codes they seldom repeat.
     """
     distinct = set(cells)
     if _PADDED.search("\n".join(distinct)):
         return True
     if 2 * len(distinct) > len(cells):
         return False
+    if any(len(c) > 15 and c.isdecimal() for c in distinct):
+        return True
     fractions = [c for c in distinct if re.fullmatch(r"\d+\.\d*[1-9]0*", c)]
     return len({c.rstrip("0") for c in fractions}) < len(fractions)
 

@@ -19,6 +19,7 @@ from diffstat.columns.numbers import (
     WITH_THOUSANDS,
     are_codes,
     by_value,
+    has_words,
     parse_numbers,
     spelling,
 )
@@ -183,9 +184,9 @@ def _text(cells: NDArray[Any]) -> list[Any]:
 
 def _as_labels(table: Table, name: str, cells: NDArray[Any], role: Role) -> Any:
     """Labels and IDs are numbers only if they can be written again as they were."""
-    numbers, words = parse_numbers(cells, table.decimal)
-    if words.any():
+    if has_words(cells, table.decimal):
         return _text(cells)
+    numbers = parse_numbers(cells, table.decimal)[0]
     distinct = dict(zip(cells[pd.notna(cells)], numbers[pd.notna(cells)], strict=True))
     is_text = table.typed and name in table.stored_as_text
     if not is_text and all(map(_PLAIN.fullmatch, distinct)):
@@ -206,7 +207,9 @@ def blank_codes(table: Table, request: Request) -> None:
             names_by_codes.setdefault(request.missing.of_column(name), []).append(name)
     for codes, names in names_by_codes.items():
         values = table.frame[names].to_numpy(float)
-        coded = np.isin(values, parse_numbers(np.array([*codes], object))[0])
+        # A code may have the file's decimal mark, or Python's.
+        spelt = np.array([code.replace(table.decimal, ".") for code in codes], object)
+        coded = np.isin(values, parse_numbers(spelt)[0])
         if columns := [names[j] for j in np.flatnonzero(coded.any(axis=0))]:
             found = every(map(spelling, np.unique(values[coded]).tolist()))
             table.note(

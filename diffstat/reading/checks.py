@@ -17,14 +17,15 @@ _SUMMARY = re.compile(
     r"(grand |sub)?(totals?|sum|mean|average|median):?", re.IGNORECASE
 )
 _LAST_ROWS = 5  # a mean may be followed by a standard deviation, and so on
-# 99, 999, ... and their negatives are codes even once. The rest must recur.
-_USUAL = [sign * (10**k - 1) for k in range(2, 7) for sign in (1, -1)] + [-88, -77]
+_NINES = [10**k - 1 for k in range(2, 7)]  # 99, 999, ...
 _OTHERS = [
     *(10**k - less for k in range(2, 7) for less in (2, 3)),  # 98, 97, 998, ...
     *(digit * (10**k - 1) // 9 for k in range(2, 6) for digit in (7, 8)),  # 77, 88, ...
     *(round(10**k - less, 2) for k in range(2, 5) for less in (0.1, 0.01)),  # 99.9
 ]
-_CODES = np.array([*_USUAL, *_OTHERS, *(-code for code in [*_OTHERS, 7, 8, 9])])
+_NEGATIVE = [-code for code in [*_NINES, *_OTHERS, 55, 66, 555, 666]]
+_USUAL = [*_NINES, *_NEGATIVE]  # these are codes even once; the rest must recur
+_CODES = np.array([*_USUAL, *_OTHERS, -7, -8, -9])
 
 
 def refuse_summary_rows(table: Table, request: Request) -> None:
@@ -138,13 +139,22 @@ def _outlying_codes(values: Array) -> Iterator[Mask]:
 
 
 def _codes_among_ratings(values: Array) -> Iterator[Mask]:
-    """A 9 or a -1 that recurs in rating scales which never reach its neighbours."""
+    """A -1, or 9 and its like, that recur in ratings which never reach them."""
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    for code in (9, -1):
+    for codes in ([-1], [9], [8, 9], [7, 8, 9]):
+        code = codes[-1]
         holds = (low >= -2) & (high <= 10) & (low <= code) & (code <= high)
         holds[holds] = are_whole(values[:, holds]) & (values[:, holds] == code).any(0)
         ratings = values[:, holds]
-        scale = np.unique(ratings[~np.isnan(ratings)])
-        recurs = (ratings == code).sum() >= 5
-        if recurs and len(scale) > 3 and not (np.abs(scale - code) == 1).any():
-            yield (values == code) & holds
+        coded = np.isin(ratings, codes)
+        scale, counts = np.unique(
+            ratings[~coded & ~np.isnan(ratings)], return_counts=True
+        )
+        # Yes and no are a scale, but the doses 1, 3 and 9 are not.
+        is_scale = len(scale) > 2 or scale.tolist() in ([0, 1], [1, 2])
+        if coded.sum() < 5 or not is_scale:
+            continue
+        # A few scores can leave a gap by chance, so several codes need more proof.
+        proven = len(codes) == 1 or (counts.mean() >= 5 and counts.sum() > coded.sum())
+        if proven and not np.isin([codes[0] - 1, code + 1], scale).any():
+            yield np.isin(values, codes) & holds

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
@@ -134,20 +135,19 @@ def _stems(files: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((name, stem) for stem in [*folders, *stems])
 
 
+def _likeness(pair: tuple[str, str]) -> float:
+    """Mostly the letters in common, as a name may lie within a much longer one."""
+    ratio = difflib.SequenceMatcher(None, *pair).ratio()
+    return ratio * (1 + len("".join(pair)) / 2)
+
+
 def _no_match(data: Table, sheet: Table, keys: list[str]) -> ValueError:
     names = data.frame.columns.tolist()[:2000]
     for column in text_columns(data.frame)[:1]:
         names += data.frame[column].dropna().map(spelling).tolist()[:2000]
     cells = sheet.frame[keys].iloc[:3].to_numpy(object).ravel()
-    _, cell, name = max(
-        (
-            (difflib.SequenceMatcher(None, cell, name).ratio(), cell, name)
-            for cell in map(spelling, cells[pd.notna(cells)][:12])
-            for name in names
-        ),
-        key=lambda found: found[0],
-        default=(0, "", ""),
-    )
+    pairs = product(map(spelling, cells[pd.notna(cells)][:12]), names)
+    cell, name = max(pairs, key=_likeness, default=("", ""))
     return sheet.error(
         f"no column lists the samples of {data.source}; name them alike in both "
         f"files. The nearest are {listing([cell])} here and {listing([name])} there."

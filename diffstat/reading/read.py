@@ -1,6 +1,7 @@
 """From files to one row per sample: open, give roles, lay out, and check."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from diffstat._memory import NotEnoughMemoryError
 from diffstat._words import every
-from diffstat.columns.numbers import parse_numbers, spelling
+from diffstat.columns.numbers import has_words, parse_numbers, spelling
 
 from . import checks, units
 from .cells import convert
@@ -24,6 +25,12 @@ from .transposed import labelled_samples, transpose
 
 FilePath = str | os.PathLike[str]
 Codes = str | float | Iterable[str | float]
+
+# The reads that HTSeq and STAR could give to no gene.
+_TALLY = re.compile(
+    r"__?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
 
 
 def read_table(
@@ -210,12 +217,16 @@ def _tidy_rows(table: Table, request: Request) -> None:
 
 
 def _drop(tables: list[Table], request: Request) -> None:
-    """A name that is used twice drops both."""
+    """Leave out what was asked, and tallies. A name that is used twice drops both."""
     absent = [n for n in request.drop if not any(n in table.frame for table in tables)]
     require_columns(tables[0].source, absent, tables[0].frame.columns)
     for table in tables if request.drop else ():
         copies = [copy for copy, name in table.repeats.items() if name in request.drop]
         table.frame = table.frame.drop(columns=request.drop + copies, errors="ignore")
+    for table in tables:
+        tallies = filter(_TALLY.fullmatch, table.frame.columns.tolist())
+        unasked = [name for name in tallies if name not in request.wanted]
+        table.leave_out(unasked, "as a counter's tallies")
 
 
 def _finish(table: Table, ids: list[str], request: Request) -> pd.DataFrame:
@@ -237,10 +248,17 @@ def _finish(table: Table, ids: list[str], request: Request) -> pd.DataFrame:
     if group is not None and request.levels is not None:
         pick_levels(table, group, request.levels)
 
+    codes = _variables_as_text(table, used, request)
     measured = [n for n in used if n != group and not request.missing.are_complete(n)]
-    numbers = table.frame[measured].select_dtypes("number", exclude="timedelta")
+    cells = table.frame[measured]
+    numbers = cells.select_dtypes("number", exclude="timedelta")
+    if parsed := {
+        name: parse_numbers(cells[name].to_numpy(object))[0]
+        for name in codes
+        if name in cells
+    }:
+        numbers = pd.concat([numbers, pd.DataFrame(parsed, cells.index)], axis=1)
     checks.refuse_missing_codes(table, numbers)
-    _note_codes(table, used, request)
     empty = table.frame.columns[table.frame.isna().all()].tolist()
     table.leave_out([name for name in empty if name not in request.wanted], "as empty")
     frame = table.frame.copy()
@@ -264,17 +282,19 @@ def _check_repeats(table: Table, used: list[str], request: Request) -> None:
         table.note(f"told repeated names apart, as {every(renamed)}.")
 
 
-def _note_codes(table: Table, used: list[str], request: Request) -> None:
+def _variables_as_text(table: Table, used: list[str], request: Request) -> list[str]:
+    """Note the columns that stay text here, but that a model will read as numbers."""
     codes = [
         name
         for name in text_columns(table.frame[used])
         if request.role(name) is Role.VARIABLE
         and not isinstance(table.frame[name].dtype, pd.CategoricalDtype)
         and table.frame[name].dtype.kind == "O"
-        and not parse_numbers(table.frame[name].to_numpy(object))[1].any()
+        and not has_words(table.frame[name])
     ]
     if codes:
         table.note(
             f"kept {every(codes)} as text. As a covariate, such a column is "
             "categories; as a variable, numbers."
         )
+    return codes

@@ -14,6 +14,8 @@ from .cells import QUANTITY, is_blank
 from .request import Request
 from .table import Table, clipped, listing
 
+_TOP = 5  # rows that may be the header, once titles are left out
+
 
 class Row(NamedTuple):
     """One row that is not empty, without its cells: wide files have millions."""
@@ -101,7 +103,8 @@ def split_header(
     """The header, the rows that say more about the columns, and the data."""
     # With variables in rows, the labels are a row too, perhaps of numbers.
     label, named = (request.group or "").casefold(), []
-    if label not in map(str.casefold, rows[0].cells()):
+    headers = [row for row in rows[:_TOP] if _heads_labels(row, label, rows)]
+    if not headers and label not in map(str.casefold, rows[0].cells()):
         body = rows[1 + n_annotations :]
         named = [row for row in body if row.name.casefold() in request.descriptors]
         if sum(row.name.casefold() == label for row in named) != 1:
@@ -113,8 +116,22 @@ def split_header(
         count += 1
     top = sorted([*rows[: 1 + n_annotations], *data[:count], *named])
     # A band such as "Baseline, Baseline, Week 2, Week 2" may lie above the names.
-    header = next((row for row in top if not _repeats(row)), top[0])
+    headers = [row for row in headers if row in top] or top
+    header = next((row for row in headers if not _repeats(row)), headers[0])
     return header, [row for row in top if row is not header], data[count:]
+
+
+def _heads_labels(row: Row, label: str, rows: list[Row]) -> bool:
+    """Whether the row names a column of labels, rather than being a row of them."""
+    names = [cell.casefold() for cell in row.cells()]
+    if not label or label not in names:
+        return False
+    place = names.index(label)
+    if place and _repeats(row):
+        return False  # a row of labels may be named beside them, above any column
+    below = [other.cells() for other in spread(rows) if other.line > row.line]
+    labels = [cell for cells in below for cell in cells[place : place + 1] if cell]
+    return 0 < len(set(labels)) ** 2 <= len(labels)
 
 
 def spread(rows: list[Row]) -> list[Row]:
@@ -132,13 +149,13 @@ def _is_text(row: Row, data: list[Row]) -> bool:
     cells = row.cells()
     if any(NUMBER.fullmatch(cell) or QUANTITY.fullmatch(cell) for cell in cells):
         return False
+    if not cells[0] and all(map(is_blank, cells)):
+        return True  # units, all of them dashes
     numeric = (other.cells() for other in spread(data) if other.has_numbers())
     columns = zip(*numeric, strict=False)
     words = [
         (c, col) for c, col in zip(cells, columns, strict=False) if not is_blank(c)
     ]
-    if not (words or cells[0]):
-        return True  # units, all of them dashes
     return not any(word in column for word, column in words) and any(
         2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column)
         for _, column in words

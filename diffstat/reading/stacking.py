@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat.columns.identifiers import named_like_id
-from diffstat.columns.numbers import parse_numbers, spelling
+from diffstat.columns.numbers import has_words, spelling
 
 from .request import Request, Role
 from .table import Table, listing, text_columns
@@ -90,8 +90,8 @@ def _match_types(one: Table, other: Table, used: set[str]) -> None:
         column = other.frame.get(name)
         if column is None or column.dtype.kind not in "iuf" or column.isna().all():
             continue
-        has_words = parse_numbers(one.frame[name].to_numpy(object))[1].any()
-        if not has_words or named_like_id(name):  # the sites 01 to 09, and 10 to 20
+        # The sites may be 01 to 09 here, and 10 to 20 there.
+        if named_like_id(name) or not has_words(one.frame[name]):
             codes[name] = column.map(spelling, na_action="ignore")
         elif name in used:
             one.fault(

@@ -1,11 +1,8 @@
 """The layout with variables in rows, and samples in columns."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from diffstat._words import every
 from diffstat.columns.identifiers import is_row_names, is_row_number
 from diffstat.columns.numbers import spelling
 
@@ -14,12 +11,6 @@ from .checks import refuse_matrix, refuse_summary_rows
 from .labels import check_spellings
 from .request import Request
 from .table import Table, text_columns
-
-# The reads that HTSeq and STAR could give to no gene.
-_TALLY = re.compile(
-    r"__?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
-)
 
 
 def annotation_rows(table: Table) -> dict[str, pd.Series]:
@@ -58,12 +49,9 @@ def transpose(table: Table, samples: list[str], request: Request, cause: str) ->
     given = _variable_names(table, table.frame.drop(columns=samples))
     others = table.frame.columns.difference([given.name, *samples], sort=False)
     table.leave_out(list(others), cause)
-    if (tallies := given.map(_TALLY.fullmatch).notna()).any():
-        table.note(f"left out as a counter's tallies: {every(given[tallies])}.")
-        given, table.frame = given[~tallies], table.frame[~tallies]
 
     turned = Table(table.source, table.name, sheet=table.sheet, notes=table.notes)
-    turned.variables_in_rows = True
+    turned.variables_in_rows, turned.decimal = True, table.decimal
     names = pd.Series(turned.tell_apart(given), given.index)
     _read_numbers(table, samples, names, turned, request)
     refuse_matrix(table, [str(given.name)])

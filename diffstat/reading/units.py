@@ -4,7 +4,7 @@ import pandas as pd
 
 from diffstat._words import every
 from diffstat.columns.identifiers import find_identifiers, is_row_names, named_like_id
-from diffstat.columns.numbers import parse_numbers
+from diffstat.columns.numbers import has_words
 
 from .request import Request, Role
 from .table import Table, text_columns
@@ -21,7 +21,7 @@ def identifiers(table: Table, request: Request) -> list[str]:
     for name in text_columns(frame):
         cells = frame[name].dropna()
         repeated = not (named_like_id(name) or cells.is_unique)
-        if repeated and not parse_numbers(cells.to_numpy(object))[1].any():
+        if repeated and not has_words(cells):
             frame = frame.drop(columns=name)
     found = find_identifiers(frame)
     return [name for name in found if request.role(name, True) is Role.UNIT]
