@@ -379,3 +379,8 @@ def test_padded_ages_are_not_ids(run):
     ages = [5, 7, 12, 33, 41, 9, 50, 61, 18, 22, 27, 3, 70, 45, 38, 16]
     study().assign(age=[f"{age:02}" for age in ages]).to_csv("data.csv", index=False)
     assert_estimates(run("means data.csv"), differences(study().assign(age=ages)))
+
+
+def test_a_long_scale_does_not_hide_the_codes_of_short_ones(run):
+    survey(9).assign(nps=np.arange(60) % 11).to_csv("data.csv", index=False)
+    assert_refused(run("means data.csv"), "9 in 'q2', 'q4' may")

@@ -218,3 +218,8 @@ def test_a_row_of_labels_may_be_named_above_a_column_of_kinds(run):
     Path("data.csv").write_text("\n".join([header, labels, *rows]))
     expected = pd.concat([EXPECTED, EXPECTED.rename(str.upper)])
     assert_estimates(run("means data.csv"), expected)
+
+
+def test_controls_without_a_number_are_samples(run):
+    write(in_rows(), sheet(dose=["vehicle"] * 8 + [10, 20] * 4))
+    assert_estimates(run(JOIN), EXPECTED)

@@ -18,6 +18,7 @@ from diffstat.columns.numbers import (
     SWAP_MARKS,
     WITH_THOUSANDS,
     are_codes,
+    are_whole,
     by_value,
     has_words,
     parse_numbers,
@@ -193,7 +194,7 @@ def _as_labels(table: Table, name: str, cells: NDArray[Any], role: Role) -> Any:
         return numbers
     if role is Role.LABEL:  # the reference is still the least: 9 before 10
         return pd.Categorical(cells, sorted(distinct, key=lambda c: (distinct[c], c)))
-    fractions = role is not Role.COVARIATE and (numbers[pd.notna(numbers)] % 1).any()
+    fractions = role is not Role.COVARIATE and not are_whole(numbers)
     return numbers if fractions else _text(cells)  # an inner diameter, called ID
 
 

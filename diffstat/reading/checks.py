@@ -145,16 +145,23 @@ def _codes_among_ratings(values: Array) -> Iterator[Mask]:
         code = codes[-1]
         holds = (low >= -2) & (high <= 10) & (low <= code) & (code <= high)
         holds[holds] = are_whole(values[:, holds]) & (values[:, holds] == code).any(0)
-        ratings = values[:, holds]
-        coded = np.isin(ratings, codes)
-        scale, counts = np.unique(
-            ratings[~coded & ~np.isnan(ratings)], return_counts=True
-        )
-        # Yes and no are a scale, but the doses 1, 3 and 9 are not.
-        is_scale = len(scale) > 2 or scale.tolist() in ([0, 1], [1, 2])
-        if coded.sum() < 5 or not is_scale:
-            continue
-        # A few scores can leave a gap by chance, so several codes need more proof.
-        proven = len(codes) == 1 or (counts.mean() >= 5 and counts.sum() > coded.sum())
-        if proven and not np.isin([codes[0] - 1, code + 1], scale).any():
-            yield np.isin(values, codes) & holds
+        # A scale up to 10 must not hide the codes of the short ones beside it.
+        short, ratings = holds.copy(), values[:, holds]
+        short[holds] = ((ratings == 9).sum(0) >= 5) & ~np.isin(ratings, [6, 10]).any(0)
+        for columns in (holds, short):
+            if _lie_apart(codes, values[:, columns]):
+                yield np.isin(values, codes) & columns
+
+
+def _lie_apart(codes: list[int], ratings: Array) -> bool:
+    coded = np.isin(ratings, codes)
+    scale, counts = np.unique(ratings[~coded & ~np.isnan(ratings)], return_counts=True)
+    # Yes and no are a scale, but the doses 1, 3 and 9 are not.
+    is_scale = len(scale) > 2 or scale.tolist() in ([0, 1], [1, 2])
+    if coded.sum() < 5 or not is_scale:
+        return False
+    # Counts thin out and leave gaps by chance, so several codes need more proof: a
+    # short scale whose top is well used.
+    ends = scale[-1] <= 5 and counts[-1] >= max(5, counts.mean() / 2)
+    proven = len(codes) == 1 or (ends and counts.sum() > coded.sum())
+    return bool(proven and not np.isin([codes[0] - 1, codes[-1] + 1], scale).any())

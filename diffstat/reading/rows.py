@@ -112,7 +112,7 @@ def split_header(
     lines = {row.line for row in named}
     data = [row for row in rows[1 + n_annotations :] if row.line not in lines]
     count = 0
-    while count < len(data) - 1 and _is_text(data[count], data):
+    while count < len(data) - 1 and _is_text(data[count], rows[0], data):
         count += 1
     top = sorted([*rows[: 1 + n_annotations], *data[:count], *named])
     # A band such as "Baseline, Baseline, Week 2, Week 2" may lie above the names.
@@ -144,22 +144,29 @@ def spread(rows: list[Row]) -> list[Row]:
     return [rows[k] for k in np.unique(places.astype(int))]
 
 
-def _is_text(row: Row, data: list[Row]) -> bool:
+def _is_text(row: Row, first: Row, data: list[Row]) -> bool:
     """Whether a row has words where the data have numbers, and no label of theirs."""
     cells = row.cells()
     if any(NUMBER.fullmatch(cell) or QUANTITY.fullmatch(cell) for cell in cells):
         return False
     if not cells[0] and all(map(is_blank, cells)):
         return True  # units, all of them dashes
-    numeric = (other.cells() for other in spread(data) if other.has_numbers())
-    columns = zip(*numeric, strict=False)
-    words = [
-        (c, col) for c, col in zip(cells, columns, strict=False) if not is_blank(c)
-    ]
-    return not any(word in column for word, column in words) and any(
-        2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column)
-        for _, column in words
-    )
+    others = [other for other in spread(data) if other is not row]
+    columns = zip(*map(Row.cells, filter(Row.has_numbers, others)), strict=False)
+    whole = zip(*map(Row.cells, others), strict=False)
+    over_numbers = False
+    for cell, name, column, everywhere in zip(
+        cells, first.cells(), columns, whole, strict=False
+    ):
+        if is_blank(cell):
+            continue
+        numeric = 2 * sum(bool(NUMBER.fullmatch(c)) for c in column) > len(column)
+        # All the controls may lack numbers, as when their dose is "vehicle". But rows
+        # about samples may share a "yes", and a merged name fills several rows.
+        if cell in (column if numeric or cell == name else everywhere):
+            return False
+        over_numbers |= numeric
+    return over_numbers
 
 
 def common_width(table: Table, header: Row, rows: list[Row]) -> int:
