@@ -18,7 +18,9 @@ from diffstat.columns.numbers import (
     SWAP_MARKS,
     WITH_THOUSANDS,
     are_codes,
+    are_whole,
     by_value,
+    has_words,
     parse_numbers,
     spelling,
 )
@@ -183,16 +185,16 @@ def _text(cells: NDArray[Any]) -> list[Any]:
 
 def _as_labels(table: Table, name: str, cells: NDArray[Any], role: Role) -> Any:
     """Labels and IDs are numbers only if they can be written again as they were."""
-    numbers, words = parse_numbers(cells, table.decimal)
-    if words.any():
+    if has_words(cells, table.decimal):
         return _text(cells)
+    numbers = parse_numbers(cells, table.decimal)[0]
     distinct = dict(zip(cells[pd.notna(cells)], numbers[pd.notna(cells)], strict=True))
     is_text = table.typed and name in table.stored_as_text
     if not is_text and all(map(_PLAIN.fullmatch, distinct)):
         return numbers
     if role is Role.LABEL:  # the reference is still the least: 9 before 10
         return pd.Categorical(cells, sorted(distinct, key=lambda c: (distinct[c], c)))
-    fractions = role is not Role.COVARIATE and (numbers[pd.notna(numbers)] % 1).any()
+    fractions = role is not Role.COVARIATE and not are_whole(numbers)
     return numbers if fractions else _text(cells)  # an inner diameter, called ID
 
 
@@ -206,7 +208,9 @@ def blank_codes(table: Table, request: Request) -> None:
             names_by_codes.setdefault(request.missing.of_column(name), []).append(name)
     for codes, names in names_by_codes.items():
         values = table.frame[names].to_numpy(float)
-        coded = np.isin(values, parse_numbers(np.array([*codes], object))[0])
+        # A code may have the file's decimal mark, or Python's.
+        spelt = np.array([code.replace(table.decimal, ".") for code in codes], object)
+        coded = np.isin(values, parse_numbers(spelt)[0])
         if columns := [names[j] for j in np.flatnonzero(coded.any(axis=0))]:
             found = every(map(spelling, np.unique(values[coded]).tolist()))
             table.note(
