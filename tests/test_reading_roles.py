@@ -384,3 +384,12 @@ def test_padded_ages_are_not_ids(run):
 def test_a_long_scale_does_not_hide_the_codes_of_short_ones(run):
     survey(9).assign(nps=np.arange(60) % 11).to_csv("data.csv", index=False)
     assert_refused(run("means data.csv"), "9 in 'q2', 'q4' may")
+
+
+def test_large_counts_and_change_scores_are_variables(run):
+    counts = np.random.default_rng(0).poisson(50_000, (16, 3))
+    change = [3, 0, -7, 5, 12, 4, 8, 1, -9, 6, 2, 9, 4, 11, 3, 7]
+    frame = pd.DataFrame(counts, columns=list("abc"))
+    frame = frame.assign(change=change, group=study()["group"])
+    frame.to_csv("data.csv", index=False)
+    assert_estimates(run("means data.csv"), differences(frame))

@@ -103,15 +103,18 @@ def _serial_numbers(numbers: pd.DataFrame, first: list[str]) -> set[str]:
     values = numbers.to_numpy(float)
     leads = numbers.columns.isin(first)
     rising = (values[1:] > values[:-1]).all(axis=0)
+    # Beside other large counts, a first column of close values is one more count.
+    large = values[:, values.min(axis=0) >= 100]
+    alone = np.count_nonzero(are_whole(large)) == 1
     return {
         numbers.columns[j]
         for j in np.flatnonzero(leads | rising).tolist()
         if not re.search(_MEASURED, numbers.columns[j], re.IGNORECASE)
-        and _is_serial(values[:, j], leads[j], values.shape[1])
+        and _is_serial(values[:, j], leads[j], alone, values.shape[1])
     }
 
 
-def _is_serial(values: Array, leads: bool, n_columns: int) -> bool:
+def _is_serial(values: Array, leads: bool, alone: bool, n_columns: int) -> bool:
     """Whole numbers that never repeat, and are too orderly to have been measured."""
     n, low, high = len(values), values.min(), values.max()
     if not (low >= 0 and high < math.inf and are_whole(values)):
@@ -129,4 +132,4 @@ def _is_serial(values: Array, leads: bool, n_columns: int) -> bool:
         return counts or (issued and no_chance)
     # The birthday problem: the chance that n draws from this range all differ.
     all_differ = np.prod(1 - np.arange(n) / (high - low + 1))
-    return rising or all_differ < 0.01 or (low >= 1000 and high < 1.1 * low)
+    return rising or all_differ < 0.01 or (alone and low >= 1000 and high < 1.1 * low)

@@ -134,7 +134,8 @@ def _outlying_codes(values: Array) -> Iterator[Mask]:
             cells = alike & shaped & is_code
             # A third of all single digits are codes, so any negative counts against.
             rivals = alike.any(axis=0) if size else extreme < 0
-            if 2 * cells.sum() > (rivals & ~is_code).sum():
+            recurs = size or len(set(values[cells])) < cells.sum()
+            if recurs and 2 * cells.sum() > (rivals & ~is_code).sum():
                 yield cells
 
 
