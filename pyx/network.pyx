@@ -32,28 +32,30 @@ cdef int cross_products(
 def standardise(
     const double[:, ::1] values,
     const int[:, ::1] order,
-    const unsigned char[::1] ranked,
-    const double[::1] scores,
     const unsigned char[::1] member,
     const double[:, ::1] directions,
     floating[:, ::1] X,
-    floating[:, ::1] S,
+    products,
 ):
-    """Write the members' unit-variance residuals into X, and their correlations into S.
+    """Write the members' unit-variance residuals into X, whose rows may be padded.
 
-    Variables that are ``ranked`` first get ``scores``, in their ``order``. X has padded
-    rows, and S is padded both ways. Returns the standard deviations, which
-    are zero for the variables that these members leave constant.
+    ``values`` has everyone's; or, if there is an ``order`` of everyone, the members'
+    sorted scores and one spare. ``products``, if given, is padded both ways, and gets
+    the correlations. Returns the standard deviations, which are zero for variables that
+    these members leave constant, and the values' mean products with the directions.
     """
     cdef Py_ssize_t i, j, k, rank, p = values.shape[0], n = directions.shape[1]
-    cdef Py_ssize_t step = S.shape[1], everyone = values.shape[1]
+    cdef Py_ssize_t everyone = member.shape[0]
+    cdef floating[:, ::1] S = products
     cdef double[::1] deviation = np.empty(p)
+    cdef double[:, ::1] loadings = np.empty((directions.shape[0], p))
     cdef double[::1] memory = np.empty(n + 1)
     cdef int[::1] places = np.empty(everyone, np.intc)
     cdef double* x = &memory[0]
+    cdef const double* source
     cdef const int* sorting
-    cdef double variance, scale
-    cdef floating* C = &S[0, 0]
+    cdef double variance, scale, along
+    cdef bint ranked = order is not None, correlated = products is not None
     with nogil:
         # Everyone else is written to one spare place, which saves a branch.
         rank = 0
@@ -61,17 +63,20 @@ def standardise(
             places[i] = <int>(rank if member[i] else n)
             rank += member[i]
         for j in range(p):
-            if ranked[j]:
+            source = &values[j, 0]
+            if ranked:
                 sorting, rank = &order[j, 0], 0
                 for i in range(everyone):
                     k = places[sorting[i]]
-                    x[k] = scores[rank]  # scores has one spare entry too
+                    x[k] = source[rank]
                     rank += k < n
             else:
                 for i in range(everyone):
-                    x[places[i]] = values[j, i]
+                    x[places[i]] = source[i]
             for k in range(directions.shape[0]):
-                axpy(n, -dot(n, x, &directions[k, 0]), &directions[k, 0], x)
+                along = dot(n, x, &directions[k, 0])
+                axpy(n, -along, &directions[k, 0], x)
+                loadings[k, j] = along / sqrt(n)
             variance = dot(n, x, x) / n
             deviation[j] = sqrt(variance) if variance >= 1e-20 else 0
             scale = 1 / deviation[j] if deviation[j] else 0
@@ -79,11 +84,14 @@ def standardise(
                 X[j, i] = <floating>(x[i] * scale)
             for i in range(n, X.shape[1]):
                 X[j, i] = 0
-        cross_products(&X[0, 0], <int>p, <int>n, <int>X.shape[1], C, <int>step)
-        mirror(C, p, step)
-        for j in range(p):
-            S[j, j] = 1
-    return deviation.base
+        if correlated:
+            cross_products(
+                &X[0, 0], <int>p, <int>n, <int>X.shape[1], &S[0, 0], <int>S.shape[1]
+            )
+            mirror(&S[0, 0], p, S.shape[1])
+            for j in range(p):
+                S[j, j] = 1
+    return deviation.base, loadings.base
 
 
 cdef void mirror(floating* C, Py_ssize_t p, Py_ssize_t step) noexcept nogil:
@@ -265,16 +273,16 @@ def compare(
     const floating[:, ::1] first,
     const floating[:, ::1] second,
     const floating[:, ::1] diagonals,
-    double fade,
+    double weighting,
     bint studentised,
-    double[::1] out,
+    floating[::1] out,
 ):
     """Write each pair's standard error, or its difference over that.
 
     The groups come as `debias` writes them. ``diagonals`` has those of both penalised
     matrices, then the roots of both debiased ones. With few rows, an edge shows in the
     diagonal as well as in the partial correlation, so the group that has the edge is
-    weighted by its diagonal. ``fade`` is how far to go from Fisher's error to that one.
+    weighted by its diagonal. ``weighting`` goes from Fisher's error, at 0, to that one.
     """
     cdef Py_ssize_t i, j, k, count, start = 0, p = diagonals.shape[1]
     cdef const floating* u = &diagonals[0, 0]
@@ -286,7 +294,7 @@ def compare(
     cdef const floating *var_a
     cdef const floating *var_b
     cdef floating[CHUNK] error  # being local, it lets the loops vectorise
-    cdef floating share, weighted, zero = 0, one = 1, step = <floating>fade
+    cdef floating share, weighted, zero = 0, one = 1, step = <floating>weighting
     with nogil:
         for j in range(p - 1):
             k = j + 1

@@ -10,21 +10,24 @@ cdef enum:
     CHUNK = 512
 
 
-def sum_powers(const double[:, ::1] z):
-    """Sum each column's scores, squares, fourth powers and squares capped at 2.25."""
+def sum_powers(const float[:, ::1] z):
+    """Sum each column's scores, squares, cubes and fourth powers."""
     cdef Py_ssize_t i, row, m = z.shape[1]
     cdef double[:, ::1] out = np.zeros((4, m))
     cdef double* sums = &out[0, 0]
-    cdef const double* scores
+    cdef const float* scores
+    cdef double x
     with nogil:
         for row in range(z.shape[0]):
             scores = &z[row, 0]
             for i in range(m):
-                sums[i] += scores[i]
-                sums[m + i] += scores[i] * scores[i]
+                x = scores[i]
+                sums[i] += x
+                sums[m + i] += x * x
             for i in range(m):
-                sums[2 * m + i] += (scores[i] * scores[i]) ** 2
-                sums[3 * m + i] += min(scores[i] * scores[i], 2.25)
+                x = scores[i]
+                sums[2 * m + i] += x * x * x
+                sums[3 * m + i] += (x * x) * (x * x)
     return np.asarray(out)
 
 
@@ -51,16 +54,21 @@ cdef inline void summarise(Py_ssize_t n, double* squares, double* out) noexcept 
 
 
 def tally(
-    const double[:, ::1] z,
-    const double[:, ::1] evidence,
+    const float[:, ::1] z,
+    const float[:, ::1] evidence,
     const double[::1] centre,
-    const double[::1] precision,
+    double precision,
+    const double[::1] kurtosis,
+    double own_share,
     int n_bins,
     double knee,
     Py_ssize_t nodes,
     Py_ssize_t[::1] bins,
 ):
-    """Count ``x = |z - centre| * precision`` in bins ``n_bins * x / (x + knee)``.
+    """Count the standardised scores ``x`` in bins ``n_bins * x / (x + knee)``.
+
+    With ``d = |z - centre| * precision``, ``x`` is d over the fourth root of
+    ``kurtosis - own_share * d**4``, where that is above one.
 
     Returns the counts, three summaries of each row and, if the columns are the pairs
     of ``nodes`` variables, the 4-norm of each variable's scores: that lies between
@@ -73,20 +81,26 @@ def tally(
     cdef double[:, ::1] by_node = np.zeros((rows, nodes))
     cdef double[CHUNK] squares
     cdef int[CHUNK] places
-    cdef const double* scores
-    cdef const double* mean
-    cdef const double* factor
+    cdef const float* scores
     cdef double* norms
     cdef double x, place
     cdef bint replaced = evidence is not None, listed = bins is not None
+    cdef bint widened = kurtosis is not None
     with nogil:
         for row in range(rows):
             first, node, other = 0, 0, 1
             while first < m:
                 n = min(CHUNK, nodes - other if nodes else m - first)
-                scores, mean, factor = &z[row, first], &centre[first], &precision[first]
+                scores = &z[row, first]
                 for i in range(n):
-                    x = fabs(scores[i] - mean[i]) * factor[i]
+                    squares[i] = fabs(scores[i] - centre[first + i]) * precision
+                for i in range(n if widened else 0):
+                    if kurtosis[first + i] > 1:  # as for few parameters
+                        x = squares[i] * squares[i]
+                        x = max(kurtosis[first + i] - own_share * x * x, 1)
+                        squares[i] /= sqrt(sqrt(x))
+                for i in range(n):
+                    x = squares[i]
                     place, squares[i] = n_bins * x / (x + knee), x * x
                     places[i] = <int>(place if place < n_bins - 1 else n_bins - 1)
                 for i in range(n):

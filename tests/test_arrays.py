@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import diffstat as ds
 
 
-def sample(n, p):
+def study(n, p):
     """Eighths, which single precision holds exactly, and which often tie."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, p))
@@ -35,9 +35,9 @@ LAYOUTS = {
     "unaligned": unaligned,
 }
 
-X, Y = sample(90, 17)
-TALL = sample(4100, 3)  # read in place, if stored by columns
-Z = sample(90, 19)[0][:, -2:]
+X, Y = study(90, 17)
+TALL = study(4100, 3)  # read in place, if stored by columns
+Z = study(90, 19)[0][:, -2:]
 S0, S1 = (X[k::2].T @ X[k::2] / 64 for k in (0, 1))
 WEIGHTS = 1.0 + (S0 > 0)
 

@@ -79,7 +79,7 @@ def test_ties_are_undone():
         latent[:, 2].round().clip(-1, 1),
         latent[:, 3],
     ]
-    networks = Networks(ds.DiffNetwork(np.arange(40_000) % 2, X).sample, Target())
+    networks = Networks(ds.DiffNetwork(np.arange(40_000) % 2, X).study, Target())
     np.testing.assert_allclose(networks.covariance(0), np.corrcoef(latent.T), atol=0.03)
 
 

@@ -117,14 +117,14 @@ def test_masked_folds_equal_refitted_ones(shape):
     y, X = rows(*shape)
     X[:, 2], X[3, 2], X[4, 5] = 0, 1, 1e3  # one fold has all of these spreads
     Z = np.column_stack([X[:, 0] + np.sin(np.arange(len(y))), np.arange(len(y)) == 7])
-    sample, lasso = ds.DiffLogit(y, X, covariates=Z).sample, get_solver("lasso")
+    study, lasso = ds.DiffLogit(y, X, covariates=Z).study, get_solver("lasso")
 
     def tune(solver):
         def prepare(part):
             return LogisticLasso(part, Method(solver, {"tol": 1e-10}), None)
 
         options = {"n_folds": 4, "one_se": False, "entropy": 0, "n_jobs": 1}
-        return choose_penalty("cv", prepare(sample), prepare, **options)
+        return choose_penalty("cv", prepare(study), prepare, **options)
 
     masked = tune(lasso)
     refitted = tune(solvers.Solver("copy", lasso.kind, lasso.solve, lasso.capabilities))
@@ -153,7 +153,7 @@ def test_scattered_gaps_give_each_variable_its_own_regression(covariates):
 def test_the_unstored_design_has_the_stored_one_s_loss(shape, offset):
     y, X = rows(*shape)
     model = ds.DiffLogit(y, X + offset, covariates=np.cos(np.arange(len(y))))
-    lazy, X = StandardisedLogisticLoss(model.sample), model.exog - offset
+    lazy, X = StandardisedLogisticLoss(model.study), model.exog - offset
     design = np.hstack([lazy.design.fixed, (X - X.mean(axis=0)) / X.std(axis=0)])
     stored, support = LogisticLoss(design, y, free=2), np.arange(shape[1] + 2) < 7
     theta = support / 3

@@ -109,7 +109,7 @@ def test_cross_validation_preprocesses_inside_the_folds():
     tuning = model.fit_regularized(alpha="cv", n_folds=3, rng=5).tuning
     entropy = np.random.default_rng(5).integers(2**63)
     fold, k = (
-        folds(model.sample, 3, np.random.default_rng(entropy)),
+        model.study.exchange.folds(3, np.random.default_rng(entropy)),
         len(tuning.alphas) // 2,
     )
     losses = []

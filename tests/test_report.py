@@ -133,7 +133,7 @@ def test_the_path_passes_through_the_fit(validated, ax):
 
 def test_without_the_rows_the_path_says_what_it_cannot_draw(validated, ax):
     results = pickle.loads(pickle.dumps(validated))
-    results.model.sample = None
+    results.model.study = None
     assert "needs the rows" in results.plot_path(ax).get_title()
     results.tuning = dataclasses.replace(results.tuning, criterion=None)
     with pytest.raises(ValueError, match="fit the model again"):

@@ -12,12 +12,12 @@ from tables import split, table
 
 import diffstat as ds
 from diffstat._interrupt import checkpoint
-from diffstat.resampling import Permuter, folds, progress, run_tasks
-from diffstat.sample import Sample
+from diffstat.resampling import progress, run_tasks
+from diffstat.study import Study
 
 
-def sample(y, Z=None, pairs=None):
-    return Sample(
+def study(y, Z=None, pairs=None):
+    return Study(
         np.zeros((len(y), 1)), y, np.empty((len(y), 0)) if Z is None else Z, pairs
     )
 
@@ -108,12 +108,12 @@ def test_memory_does_not_grow_with_the_permutations():
 def test_shuffles_and_folds_respect_pairs():
     rng = np.random.default_rng(0)
     order = rng.permutation(40)
-    paired = sample((order % 2).astype(bool), pairs=order // 2)
-    labels = Permuter(paired).draw(50, rng)
-    assert all((np.bincount(paired.pairs, row) == 1).all() for row in labels)
+    paired = study((order % 2).astype(bool), pairs=order // 2)
+    labels = paired.exchange.shuffle(50, rng)
+    assert all((np.bincount(paired.units, row) == 1).all() for row in labels)
     assert len(np.unique(labels, axis=0)) > 45
-    fold = folds(paired, 5, rng)
-    assert len(set(zip(paired.pairs, fold, strict=True))) == 20
+    fold = paired.exchange.folds(5, rng)
+    assert len(set(zip(paired.units, fold, strict=True))) == 20
     assert (np.bincount(fold) == 8).all()
 
 
@@ -121,11 +121,11 @@ def test_shuffles_and_folds_respect_a_categorical_covariate():
     rng = np.random.default_rng(1)
     site = np.repeat([0, 1, 2], 40)
     y = rng.random(120) < np.array([0.2, 0.5, 0.8])[site]
-    blocked = sample(y, np.eye(3)[site][:, 1:])
-    for row in Permuter(blocked).draw(20, rng):
+    blocked = study(y, np.eye(3)[site][:, 1:])
+    for row in blocked.exchange.shuffle(20, rng):
         np.testing.assert_array_equal(np.bincount(site, row), np.bincount(site, y))
     counts = np.zeros((2, 3, 4))
-    np.add.at(counts, (y.astype(int), site, folds(blocked, 4, rng)), 1)
+    np.add.at(counts, (y.astype(int), site, blocked.exchange.folds(4, rng)), 1)
     assert np.ptp(counts, axis=2).max() <= 1
 
 
@@ -133,7 +133,7 @@ def test_shuffles_keep_a_numeric_covariates_link_to_the_group():
     rng = np.random.default_rng(2)
     y = np.arange(300) < 100
     age = rng.standard_normal(300) + y
-    labels = Permuter(sample(y, age[:, None])).draw(50, rng)
+    labels = study(y, age[:, None]).exchange.shuffle(50, rng) == 1
     assert np.mean([age[row].mean() for row in labels]) == pytest.approx(
         age[y].mean(), abs=0.05
     )

@@ -48,7 +48,7 @@ def assert_same(loaded, results):
     pd.testing.assert_frame_equal(*tables, check_exact=True)
     assert loaded.diagnostics.theory == results.diagnostics.theory
     assert loaded.required_nobs(0.3) == results.required_nobs(0.3)
-    assert loaded.model.sample is None
+    assert loaded.model.study is None
     assert loaded._provenance.settings == results._provenance.settings
     for name in ("layout", "formula", "endog_names", "exog_names", "set_aside"):
         assert getattr(loaded.model, name) == getattr(results.model, name)

@@ -12,7 +12,7 @@ from diffstat import diagnostics as dx
 from diffstat.diagnostics import plug_in
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import LinearClassifier, QuadraticClassifier
-from diffstat.sample import Sample
+from diffstat.study import Study
 
 MODELS = [ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork]
 
@@ -25,13 +25,13 @@ def data(n=200, p=6):
 
 
 def assess(results):
-    return dx.assess(results.model.sample, results._estimate)
+    return dx.assess(results.model.study, results._estimate)
 
 
 def assess_networks(precisions, sizes, penalty):
     y, empty = np.repeat([False, True], sizes), np.empty((sum(sizes), 0))
     classifier = QuadraticClassifier(0, None, precisions)
-    return dx.assess(Sample(empty, y, empty), Estimate(None, None, classifier, penalty))
+    return dx.assess(Study(empty, y, empty), Estimate(None, None, classifier, penalty))
 
 
 def chain(p, weight):
@@ -60,8 +60,8 @@ def test_assessment_is_plain_and_free_of_units(model, alpha):
 def test_means_bound_follows_the_sparsest_variable():
     y, X = data()
     X[:100, 2] = np.nan
-    sample = Sample(X, y == 1, np.empty((200, 0)))
-    found = dx.assess(sample, ds.DiffMeans(*data()).fit(n_jobs=1)._estimate)
+    study = Study(X, y == 1, np.empty((200, 0)))
+    found = dx.assess(study, ds.DiffMeans(*data()).fit(n_jobs=1)._estimate)
     assert found.gradient == pytest.approx(math.sqrt(2 * math.log(12 / 0.05) * 2 / 50))
     assert (found.conditions_met, found.error_bound) == (True, 2 * found.gradient)
 
@@ -74,9 +74,9 @@ def test_a_light_penalty_is_named_as_the_obstacle():
 
 def test_sparse_logit_without_a_penalty_takes_the_theorems():
     y, X = data()
-    sample = Sample(X, y == 1, np.empty((200, 0)))
+    study = Study(X, y == 1, np.empty((200, 0)))
     fit = LinearClassifier(0.3, X.mean(axis=0), np.eye(6)[0], np.empty(0))
-    found = dx.assess(sample, Estimate(fit.slopes, None, fit))
+    found = dx.assess(study, Estimate(fit.slopes, None, fit))
     design = np.column_stack([np.ones(200), (X - X.mean(axis=0)) / X.std(axis=0)])
     theta = np.append(0.3, fit.slopes * X.std(axis=0))
     direct = dx.theorem2(dx.LogisticLoss(design, y, free=1), theta, plug_in=True)
@@ -86,7 +86,7 @@ def test_sparse_logit_without_a_penalty_takes_the_theorems():
 
     X[:, 1] = X[:, 0]
     twins = replace(fit, slopes=np.eye(6)[:2].sum(axis=0))
-    found = dx.assess(sample, Estimate(twins.slopes, None, twins))
+    found = dx.assess(study, Estimate(twins.slopes, None, twins))
     assert found.kappa == math.inf
     assert "cannot tell" in found.verdict
 

@@ -83,11 +83,11 @@ def test_pairs_are_labelled_in_order_where_their_codes_widen(p):
 
 def test_wide_prediction_is_the_ratio_of_the_densities():
     results = wide_model(300, target="precision").fit_regularized()
-    sample, densities = results.model.sample, []
+    study, densities = results.model.study, []
     for member, network in zip(
-        (~sample.y, sample.y), results.networks.values(), strict=True
+        (~study.y, study.y), results.networks.values(), strict=True
     ):
-        rows, theta = sample.X - sample.X[member].mean(axis=0), network.to_numpy()
+        rows, theta = study.X - study.X[member].mean(axis=0), network.to_numpy()
         assert np.count_nonzero(np.triu(theta, 1))
         densities.append(
             np.linalg.slogdet(theta)[1] - (rows @ theta * rows).sum(axis=1)

@@ -7,14 +7,12 @@ from diffstat._typing import Array
 
 def standardise(
     values: Array,
-    order: NDArray[np.intc],
-    ranked: NDArray[np.uint8],
-    scores: Array,
+    order: NDArray[np.intc] | None,
     member: NDArray[np.uint8],
     directions: Array,
     X: NDArray[Any],
-    S: NDArray[Any],
-) -> Array: ...
+    products: NDArray[Any] | None,
+) -> tuple[Array, Array]: ...
 def multiply(theta: Any, X: NDArray[Any], out: NDArray[Any]) -> None: ...
 def debias(
     theta: Any,
@@ -34,7 +32,7 @@ def compare(
     first: Array,
     second: Array,
     diagonals: Array,
-    fade: float,
+    weighting: float,
     studentised: bool,
     out: Array,
 ) -> None: ...

@@ -1,11 +1,17 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
 from diffstat._typing import Array, Indices
 
-def sum_powers(z: Array) -> Array: ...
+def sum_powers(z: NDArray[Any]) -> Array: ...
 def tally(
-    z: Array,
-    evidence: Array | None,
+    z: NDArray[Any],
+    evidence: NDArray[Any] | None,
     centre: Array,
-    precision: Array,
+    precision: float,
+    kurtosis: Array | None,
+    own_share: float,
     n_bins: int,
     knee: float,
     nodes: int,

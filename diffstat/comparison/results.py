@@ -15,7 +15,7 @@ from diffstat.comparison.uncertainty import COLUMNS, mean_loss
 from diffstat.diagnostics.rates import sample_rate
 from diffstat.results.layout import Layout
 from diffstat.results.results import RegularizedResults
-from diffstat.sample import Sample
+from diffstat.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,11 +29,11 @@ class HeldOut:
     """Each rule's log-odds for every row, from the fit that left out the row's fold."""
 
     odds: pd.DataFrame
-    sample: Sample
+    study: Study
     fold: Indices
 
     def losses(self, measure: str, rule: str) -> Array:
-        against = np.where(self.sample.y, -1, 1) * self.odds[rule].to_numpy()
+        against = np.where(self.study.y, -1, 1) * self.odds[rule].to_numpy()
         # Even odds are a toss of a coin, and count as half a mistake.
         losses: Array = (
             np.heaviside(against, 0.5)
@@ -46,7 +46,7 @@ class HeldOut:
         rows = []
         for measure, rule in product(MEASURES, map(str, self.odds)):
             numbers = mean_loss(
-                self.losses(measure, rule), self.fold, self.sample.pairs
+                self.losses(measure, rule), self.fold, self.study.exchange.units
             )
             rows.append([measure, rule, *numbers])
         table = pd.DataFrame(rows, columns=["measure", "route", *COLUMNS])
@@ -60,7 +60,9 @@ class HeldOut:
         rows = []
         for measure, (a, b) in product(MEASURES, combinations(map(str, self.odds), 2)):
             gaps = self.losses(measure, a) - self.losses(measure, b)
-            rows.append([measure, a, b, *mean_loss(gaps, self.fold, self.sample.pairs)])
+            rows.append(
+                [measure, a, b, *mean_loss(gaps, self.fold, self.study.exchange.units)]
+            )
         return pd.DataFrame(rows, columns=["measure", "route", "minus", *COLUMNS])
 
 

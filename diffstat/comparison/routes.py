@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._arrays import basis, nonzero
 from diffstat._typing import Array, Indices
 from diffstat.models.base import DiffModel
 from diffstat.models.data import Designed
@@ -17,8 +18,8 @@ from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
 from diffstat.models.network import DiffNetwork
 from diffstat.results.results import RegularizedResults
-from diffstat.sample import Sample, basis, nonzero
 from diffstat.solvers.logistic import logistic_lasso_path
+from diffstat.study import Study
 
 MAJORITY, COVARIATES = "majority class", "covariates only"
 _INNER_FOLDS = 5
@@ -49,19 +50,17 @@ class Route:
 
     def on_rows_of(self, base: DiffModel) -> DiffModel:
         """This route's model of the rows and variables that ``base`` analyses."""
-        sample, layout = base.sample, base.layout
-        labels = pd.Categorical.from_codes(
-            sample.y.astype(int), pd.Index(layout.levels)
-        )
+        study, layout = base.study, base.layout
+        labels = pd.Categorical.from_codes(study.y.astype(int), pd.Index(layout.levels))
         variables = pd.DataFrame(
-            sample.X.copy(order="F"), columns=layout.columns, copy=False
+            study.X.copy(order="F"), columns=layout.columns, copy=False
         )
         options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
             Designed(variables, layout.covariates, []),
-            covariates=pd.DataFrame(sample.Z),
-            pairs=sample.pairs,
+            covariates=pd.DataFrame(study.Z),
+            pairs=study.units,
             **options,
         )
         # Its results must read new rows as the user's formula does.
@@ -81,14 +80,14 @@ class Route:
         self, model: DiffModel, train: Indices, test: Indices, **options: Any
     ) -> Array:
         """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
-        part = _with_sample(model, model.sample.take(train))
-        unseen = model.sample.take(test)
+        part = _with_sample(model, model.study.take(train))
+        unseen = model.study.take(test)
         classifier = self.fit(part, n_jobs=1, **options)._estimate.classifier
         odds = classifier.log_odds(unseen.X, unseen.Z)
         if self.generative or model.layout.pairwise:
             # It only adjusts for the covariates. Bayes' rule adds what they say
             # themselves, which a logistic regression has already.
-            odds += covariate_odds(part.sample, unseen) - prior_odds(part.sample)
+            odds += covariate_odds(part.study, unseen) - prior_odds(part.study)
         return odds
 
 
@@ -115,19 +114,19 @@ def named_routes(routes: Sequence[Route] | str) -> Sequence[Route]:
     )
 
 
-def _with_sample(model: DiffModel, sample: Sample) -> DiffModel:
+def _with_sample(model: DiffModel, study: Study) -> DiffModel:
     other = copy.copy(model)
-    other.sample = sample
-    other.layout = dataclasses.replace(model.layout, sizes=sample.sizes)
+    other.study = study
+    other.layout = dataclasses.replace(model.layout, sizes=study.sizes)
     return other
 
 
-def prior_odds(train: Sample) -> float:
+def prior_odds(train: Study) -> float:
     """The log-odds of the second group, knowing nothing about a row."""
     return math.log(train.sizes[1] / train.sizes[0])
 
 
-def covariate_odds(train: Sample, test: Sample) -> Array:
+def covariate_odds(train: Study, test: Study) -> Array:
     """The log-odds of the ``test`` rows, from their covariates alone."""
     if basis(train.Z).shape[1] == 1:
         return np.full(len(test.y), prior_odds(train))

@@ -20,8 +20,8 @@ from diffstat.comparison.routes import (
 )
 from diffstat.models.base import DiffModel
 from diffstat.models.logit import DiffLogit
-from diffstat.resampling import Seed, as_entropy, folds, run_tasks
-from diffstat.sample import Sample
+from diffstat.resampling import Seed, as_entropy, run_tasks
+from diffstat.study import Study
 
 _LEAST_TRAINING = 5  # rows of each group that a tuned fit is given
 _EIGHTHS = (1, 2, 4, 8)  # of the training rows, along the learning curve
@@ -95,10 +95,10 @@ def compare_on(
     """`compare`, on the rows of a model that keeps only complete ones."""
     routes = named_routes(routes)
     _check_routes(routes)
-    sample, entropy = base.sample, as_entropy(rng)
+    study, entropy = base.study, as_entropy(rng)
     generator = np.random.default_rng(entropy)
-    fold = _outer_folds(sample, n_folds, generator)
-    count, training = int(fold.max()) + 1, _training_sets(sample, fold, generator)
+    fold = _outer_folds(study, n_folds, generator)
+    count, training = int(fold.max()) + 1, _training_sets(study, fold, generator)
     models = {route: route.on_rows_of(base) for route in routes}
     for route, model in models.items():
         method = route.method or model._default_method
@@ -116,9 +116,9 @@ def compare_on(
             route.name: route.held_out_odds(model, train, test, alpha=alpha, rng=seed)
             for route, model in models.items()
         }
-        seen = sample.take(train)
-        if sample.Z.size:
-            odds[COVARIATES] = covariate_odds(seen, sample.take(test))
+        seen = study.take(train)
+        if study.Z.size:
+            odds[COVARIATES] = covariate_odds(seen, study.take(test))
         return {**odds, MAJORITY: np.full(len(test), prior_odds(seen))}
 
     done = run_tasks(predict, len(training) * count, entropy, n_jobs, "Comparing")
@@ -127,9 +127,7 @@ def compare_on(
     for step, sets in enumerate(training):
         by_fold = map(pd.DataFrame, parts[step * count : (step + 1) * count])
         odds = pd.concat(by_fold).iloc[row_order].set_axis(base.row_labels)
-        curve[round(np.mean([len(rows) for rows in sets]))] = HeldOut(
-            odds, sample, fold
-        )
+        curve[round(np.mean([len(rows) for rows in sets]))] = HeldOut(odds, study, fold)
     return Comparison(base.layout, fits, curve)
 
 
@@ -147,21 +145,21 @@ def _check_routes(routes: Any) -> None:
         raise ValueError(f"the routes need names of their own, not {names[2:]}")
 
 
-def _outer_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Indices:
+def _outer_folds(study: Study, n_folds: int, rng: np.random.Generator) -> Indices:
     require_count("n_folds", n_folds, 2)
-    return folds(sample, min(n_folds, *sample.sizes), rng)
+    return study.exchange.folds(min(n_folds, *study.sizes), rng)
 
 
 def _training_sets(
-    sample: Sample, fold: Indices, rng: np.random.Generator
+    study: Study, fold: Indices, rng: np.random.Generator
 ) -> list[list[Indices]]:
     """For each size along the learning curve, each fold's training rows."""
     whole = [np.flatnonzero(fold != k) for k in range(fold.max() + 1)]
-    dealt = [(rows, folds(sample.take(rows), 8, rng)) for rows in whole]
+    dealt = [(rows, study.take(rows).exchange.folds(8, rng)) for rows in whole]
     steps = [[rows[eighth < share] for rows, eighth in dealt] for share in _EIGHTHS]
 
     def least(sets: list[Indices]) -> int:
-        return min(np.bincount(sample.y[rows], minlength=2).min() for rows in sets)
+        return min(np.bincount(study.y[rows], minlength=2).min() for rows in sets)
 
     if least(whole) < _LEAST_TRAINING:
         raise ValueError(

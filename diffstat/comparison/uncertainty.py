@@ -10,14 +10,9 @@ from diffstat._typing import Array, Indices
 COLUMNS = ["estimate", "std_err", "ci_lower", "ci_upper"]
 
 
-def mean_loss(losses: Array, fold: Indices, pairs: Indices | None) -> list[float]:
+def mean_loss(losses: Array, fold: Indices, subject: Indices) -> list[float]:
     """The `COLUMNS` for each row's loss, or difference of losses; the level is 95%."""
     count = int(fold.max()) + 1
-    subject = (
-        np.arange(len(fold))
-        if pairs is None
-        else np.unique_inverse(pairs).inverse_indices
-    )
     by_fold, by_subject = (
         np.bincount(codes, losses) / np.bincount(codes) for codes in (fold, subject)
     )

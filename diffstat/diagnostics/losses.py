@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from diffstat._arrays import squares
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.hessians import (
     GramHessian,
@@ -16,7 +17,6 @@ from diffstat.diagnostics.hessians import (
 )
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive
 from diffstat.estimators.precisions import parts
-from diffstat.sample import squares
 from diffstat.solvers.optimality import log_determinant
 
 

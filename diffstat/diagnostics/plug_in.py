@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from diffstat._arrays import basis, nonzero, residuals, squares
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.conditioning import Effort, curvature
 from diffstat.diagnostics.hessians import KroneckerHessian, inverse, row_sums
@@ -24,8 +25,8 @@ from diffstat.estimators.classifiers import (
     QuadraticClassifier,
     quadratic,
 )
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
 from diffstat.solvers.ordering import first_largest, largest
+from diffstat.study import Study
 
 # Every fit pays for these, so they trade digits for time.
 _LOGIT_EFFORT = Effort(exact_work=2e8)
@@ -80,7 +81,7 @@ class Assessment:
     verdict: str
 
 
-def assess(sample: Sample, estimate: Estimate) -> Assessment:
+def assess(study: Study, estimate: Estimate) -> Assessment:
     """Apply the theorem that suits a fit of any of the three models.
 
     Parameters
@@ -95,15 +96,15 @@ def assess(sample: Sample, estimate: Estimate) -> Assessment:
     """
     classifier, penalty = estimate.classifier, float(estimate.penalty) or None
     if isinstance(classifier, QuadraticClassifier):
-        groups = zip(classifier.precisions, sample.sizes, strict=True)
+        groups = zip(classifier.precisions, study.sizes, strict=True)
         both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
         return max(both, key=_shortfall)
     if isinstance(classifier, DifferenceClassifier):
-        products = _logit(*_as_products(sample, classifier), None)
-        return replace(_assessment(products, len(sample.y)), exact=False)
+        products = _logit(*_as_products(study, classifier), None)
+        return replace(_assessment(products, len(study.y)), exact=False)
     if isinstance(classifier, LinearClassifier):
-        return _assessment(_logit(sample, classifier, penalty), len(sample.y))
-    return _assessment(_means(sample, penalty), len(sample.y))
+        return _assessment(_logit(study, classifier, penalty), len(study.y))
+    return _assessment(_means(study, penalty), len(study.y))
 
 
 def _shortfall(found: Assessment) -> tuple[bool, float, float]:
@@ -111,27 +112,27 @@ def _shortfall(found: Assessment) -> tuple[bool, float, float]:
     return not found.conditions_met, lack, -found.incoherence
 
 
-def _means(sample: Sample, penalty: float | None) -> Guarantee:
+def _means(study: Study, penalty: float | None) -> Guarantee:
     """The loss is quadratic, so only the noise matters, and not the fitted values."""
-    n, y = len(sample.y), sample.y
-    present = ~np.isnan(sample.X)
+    n, y = len(study.y), study.y
+    present = ~np.isnan(study.X)
     counts = np.array([present[~y].sum(axis=0), present[y].sum(axis=0)])
     sparsest = (1 / counts[:, counts.all(axis=0)]).sum(axis=0).max(initial=1 / n)
     # Covariates that track the groups leave less of the contrast to learn from.
-    left = squares(residuals(y[:, None].astype(float), basis(sample.Z)))
+    left = squares(residuals(y[:, None].astype(float), basis(study.Z)))
     inflation = float(n * y.var() / nonzero(left)[0])
-    theta = np.zeros(sample.X.shape[1])
+    theta = np.zeros(study.X.shape[1])
     loss = IsotropicLoss(theta, n, n * sparsest * inflation)
     if penalty is None:
         return theorem1(loss, theta, plug_in=True)
     return theorem2(loss, theta, penalty, plug_in=True)
 
 
-def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guarantee:
-    loss = StandardisedLogisticLoss(sample)
+def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Guarantee:
+    loss = StandardisedLogisticLoss(study)
     slopes = fit.slopes * loss.design.spread
     theta = np.append(np.zeros(loss.free), slopes)
-    rest = fit.log_odds(sample.X, sample.Z) - loss.design @ theta
+    rest = fit.log_odds(study.X, study.Z) - loss.design @ theta
     theta[: loss.free] = rest @ loss.design.fixed / len(rest)
     if penalty is None and slopes.all():
         return theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
@@ -139,18 +140,18 @@ def _logit(sample: Sample, fit: LinearClassifier, penalty: float | None) -> Guar
 
 
 def _as_products(
-    sample: Sample, fit: DifferenceClassifier
-) -> tuple[Sample, LinearClassifier]:
+    study: Study, fit: DifferenceClassifier
+) -> tuple[Study, LinearClassifier]:
     """A direct fit as a logistic one: on its products, and those likeliest to join."""
-    first, second = fit.margins.standardise(sample.X, sample.Z)
-    rows = np.where(sample.y[:, None], second, first)
-    residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - sample.y
+    first, second = fit.margins.standardise(study.X, study.Z)
+    rows = np.where(study.y[:, None], second, first)
+    residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - study.y
     pull = np.triu(np.where(fit.difference, np.inf, np.abs(rows.T * residual @ rows)))
     places = largest(pull.ravel(), np.isinf(pull).sum() + _RIVAL_PRODUCTS)
     i, j = np.divmod(places if len(places) else [0], len(pull))
     slopes = -fit.difference[i, j] / (1 + (i == j))
     return (
-        Sample(rows[:, i] * rows[:, j], sample.y, sample.Z[:, :0]),
+        Study(rows[:, i] * rows[:, j], study.group, study.Z[:, :0]),
         LinearClassifier(fit.intercept, 0 * slopes, slopes, slopes[:0]),
     )
 

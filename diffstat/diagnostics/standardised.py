@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from diffstat._arrays import basis, pieces
 from diffstat._typing import Array, Indices, Mask
-from diffstat.adjusted import Adjusted
 from diffstat.diagnostics.hessians import Action, GramHessian, well_posed_inverse
 from diffstat.diagnostics.loss import Separability
 from diffstat.diagnostics.losses import LogisticLoss
-from diffstat.sample import Sample, basis, pieces
+from diffstat.study import Study
+from diffstat.study.adjusted import Adjusted
 
 
 class _Design:
@@ -18,12 +19,12 @@ class _Design:
 
     __array_ufunc__ = None  # so that an array leaves `array @ design` to __rmatmul__
 
-    def __init__(self, sample: Sample) -> None:
-        X, (n, p) = sample.X, sample.X.shape
-        self.fixed = basis(sample.Z) * math.sqrt(n)
+    def __init__(self, study: Study) -> None:
+        X, (n, p) = study.X, study.X.shape
+        self.fixed = basis(study.Z) * math.sqrt(n)
         self.free = self.fixed.shape[1]
         self.shape = n, self.free + p
-        self.variables = Adjusted(X, sample.Z[:, :0])
+        self.variables = Adjusted(X, study.Z[:, :0])
         self.spread, self.factor = self.variables.spread, self.variables.factor
         self.X, self.mean = X, self.variables.loadings[0] / math.sqrt(n)
         # Centring after multiplying would lose the digits of a column far from zero.
@@ -85,9 +86,9 @@ class StandardisedLogisticLoss(LogisticLoss):
 
     X: Any
 
-    def __init__(self, sample: Sample) -> None:
-        self.X = self.design = _Design(sample)
-        self.y, self.free = sample.y.astype(float), self.design.free
+    def __init__(self, study: Study) -> None:
+        self.X = self.design = _Design(study)
+        self.y, self.free = study.y.astype(float), self.design.free
         self.nobs, self._mean_square = len(self.y), 1.0
 
     def hessian(self, theta: Array) -> GramHessian:

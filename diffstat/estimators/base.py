@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtr
 
 from diffstat._typing import Array, Indices
 from diffstat.estimators.classifiers import Classifier
-from diffstat.sample import Sample
+from diffstat.study import Study
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Estimate:
 class Estimator(ABC):
     """One sample, preprocessed, and ready to be solved at any penalty."""
 
-    sample: Sample
+    study: Study
     candidates: int  # entries that the penalty chooses among
     resolution: ClassVar[int] = 14  # penalties tried per factor of e
 
@@ -55,12 +55,12 @@ class Estimator(ABC):
         """The solutions at descending penalties."""
 
     @abstractmethod
-    def loss_on(self, sample: Sample) -> Callable[[Any], float]:
+    def loss_on(self, study: Study) -> Callable[[Any], float]:
         """A solution's mean negative log-likelihood on these rows, up to a constant."""
 
-    def held_out_loss(self, sample: Sample) -> Callable[[Any], float]:
+    def held_out_loss(self, study: Study) -> Callable[[Any], float]:
         """What cross-validation minimises on rows that the fit did not see."""
-        return self.loss_on(sample)
+        return self.loss_on(study)
 
     def fold_losses(self, fold: Indices) -> Callable[[int, list[float]], Array] | None:
         """A shortcut, if there is one, to a fold's held-out losses along a path."""

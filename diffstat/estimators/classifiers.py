@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from diffstat._arrays import pieces
 from diffstat._typing import Array
 from diffstat.estimators.precisions import log_determinant, times
-from diffstat.sample import pieces
 
 
 @dataclass(frozen=True)

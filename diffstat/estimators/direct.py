@@ -9,15 +9,16 @@ import numpy as np
 from scipy.special import expit
 
 from diffstat._typing import Array
+from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import Classifier, DifferenceClassifier, quadratic
-from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.network import Networks
 from diffstat.estimators.scores import correlation
 from diffstat.estimators.triangle import upper
-from diffstat.sample import Sample
 from diffstat.solvers.contract import DifferenceProblem, PrecisionProblem, Solution
 from diffstat.solvers.registry import Method, get_solver
 from diffstat.solvers.verification import penalty_for
+from diffstat.study import Study
 
 
 class DirectDifference(Estimator):
@@ -27,22 +28,22 @@ class DirectDifference(Estimator):
 
     def __init__(
         self,
-        sample: Sample,
+        study: Study,
         method: Method,
         weights: Array | None,
         target: Target,
         network_alpha: float | None,
     ) -> None:
-        self.sample, self.method = sample, method
-        self.networks = networks = Networks(sample, target)
-        p = sample.X.shape[1]
+        self.study, self.method = study, method
+        self.networks = networks = Networks(study, target)
+        p = study.X.shape[1]
         self.candidates = math.comb(p, 2)
         self.gives_networks = "partial_correlation" in method.solver.capabilities
         # As the losses are weighted by the groups' shares, this is about
         # sqrt(log p / n) in each.
-        default = math.sqrt(math.log(p) * sum(1 / n for n in sample.sizes) / 8)
+        default = math.sqrt(math.log(p) * sum(1 / n for n in study.sizes) / 8)
         self.problem = DifferenceProblem(
-            (networks.rows[~sample.y], networks.rows[sample.y]),
+            (networks.rows[~study.y], networks.rows[study.y]),
             weights,
             default if network_alpha is None else network_alpha,
             (networks.covariance(0), networks.covariance(1))
@@ -53,11 +54,11 @@ class DirectDifference(Estimator):
     def theory_alpha(self) -> float:
         # Each product has its own spread, which heavy tails make wide. Find the level
         # that any entry of S[1] - S[0] passes by chance about once in twenty.
-        rows, sizes = self.networks.rows, self.sample.sizes
+        rows, sizes = self.networks.rows, self.study.sizes
         squared = rows * rows
         variance = (squared.T @ squared - (rows.T @ rows) ** 2 / len(rows)) / len(rows)
-        for ties in filter(None, self.networks.ties if self.gives_networks else ()):
-            variance /= np.outer(ties.reliability, ties.reliability)
+        for reliability in self.networks.reliability if self.gives_networks else ():
+            variance /= np.outer(reliability, reliability)
         variance = np.append(
             upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
         )
@@ -74,12 +75,12 @@ class DirectDifference(Estimator):
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         return self.method.path(self.problem, alphas)
 
-    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+    def loss_on(self, study: Study) -> Callable[[Solution], float]:
         if self.gives_networks:
-            deviance = self.networks.deviance_on(sample, lambda: self.problem.S)
+            deviance = self.networks.deviance_on(study, lambda: self.problem.S)
             return lambda solution: deviance(solution.networks or ())
-        first, second = self.networks.margins.standardise(sample.X, sample.Z)
-        rows, sign = np.where(sample.y[:, None], second, first), 1 - 2.0 * sample.y
+        first, second = self.networks.margins.standardise(study.X, study.Z)
+        rows, sign = np.where(study.y[:, None], second, first), 1 - 2.0 * study.y
 
         def loss(solution: Solution) -> float:
             odds = self._intercept(solution) - quadratic(rows, solution.estimate) / 2
@@ -92,7 +93,7 @@ class DirectDifference(Estimator):
         from scipy.optimize import brentq  # slow to import, and seldom needed
 
         odds = -quadratic(self.networks.rows, solution.estimate) / 2
-        share = self.sample.y.mean()
+        share = self.study.y.mean()
         reach = np.abs(odds).max() + 40
         return float(brentq(lambda b: expit(odds + b).mean() - share, -reach, reach))
 

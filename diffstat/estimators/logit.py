@@ -7,24 +7,25 @@ from typing import TypeVar
 
 import numpy as np
 
+from diffstat._arrays import nonzero, pieces
 from diffstat._typing import Array, Indices, Mask
-from diffstat.adjusted import Adjusted
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
-from diffstat.sample import Sample, nonzero, pieces
 from diffstat.solvers.contract import LogisticProblem, NoOptimumError, Solution
 from diffstat.solvers.logistic import follow_path, held_out_odds
 from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
+from diffstat.study.adjusted import Adjusted
 
 T = TypeVar("T")
 
 
-def group_means(sample: Sample) -> Array:
+def group_means(study: Study) -> Array:
     """A row of means for each group."""
-    members = np.array([~sample.y, sample.y], float)
-    means: Array = members / members.sum(axis=1, keepdims=True) @ sample.X
+    members = np.array([~study.y, study.y], float)
+    means: Array = members / members.sum(axis=1, keepdims=True) @ study.X
     return means
 
 
@@ -34,32 +35,32 @@ class LogisticLasso(Estimator):
     The built-in solver shares one prepared design between all paths and folds.
     """
 
-    def __init__(self, sample: Sample, method: Method, weights: Array | None) -> None:
-        self.sample, self.method, self.candidates = sample, method, sample.X.shape[1]
-        self.design, self.y = DenseDesign(sample.X, sample.Z), sample.y.astype(float)
+    def __init__(self, study: Study, method: Method, weights: Array | None) -> None:
+        self.study, self.method, self.candidates = study, method, study.X.shape[1]
+        self.design, self.y = DenseDesign(study.X, study.Z), study.y.astype(float)
         self.built_in = method.solver.name == "lasso"
         self.scale = nonzero(self.design.scale[: self.candidates])
         self.given = 1 if weights is None else weights
         self.weights = self.scale * self.given
         # Copies of a variable could share its slope in any way, and rounding would
         # decide. The first gets all of it, unless their weights tell them apart.
-        first = first_copies(sample.X, self.scale)
+        first = first_copies(study.X, self.scale)
         self.copies = first != np.arange(self.candidates)
         if weights is not None:
             self.copies &= weights >= weights[first]
 
     def theory_alpha(self) -> float:
-        sample, y = self.sample, self.sample.y
+        study, y = self.study, self.study.y
         left = np.ones(self.candidates)
-        if sample.pairs is not None or sample.Z.size:
+        if study.exchange.paired or study.Z.size:
             # What subjects or covariates explain adds no noise to the gradient.
-            left = Adjusted.of(sample).spread / self.scale
-            left /= 1 + (sample.pairs is not None)
+            left = Adjusted.of(study).spread / self.scale
+            left /= len(y) / study.exchange.n_units
         return noise_level(left * math.sqrt(y.var() / len(y)))
 
     def largest_alpha(self) -> float:
-        y = self.sample.y
-        return largest_ratio((y - y.mean()) @ self.sample.X / len(y), self.weights)
+        y = self.study.y
+        return largest_ratio((y - y.mean()) @ self.study.X / len(y), self.weights)
 
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         solve = partial(self._solutions, alphas)
@@ -67,7 +68,7 @@ class LogisticLasso(Estimator):
 
     def _solutions(self, alphas: list[float], weights: Array) -> list[Solution]:
         if not self.built_in:
-            X, Z = self.sample.X, self.sample.Z
+            X, Z = self.study.X, self.study.Z
             problem = LogisticProblem(
                 np.hstack([X, Z]) if Z.size else X, self.y, weights
             )
@@ -87,7 +88,7 @@ class LogisticLasso(Estimator):
         try:
             return solve(weights)
         except NoOptimumError:
-            if not self.sample.Z.size or least == 0:
+            if not self.study.Z.size or least == 0:
                 raise
         # A covariate's level lies in one group, so its slope has no limit. A trace of
         # penalty holds it where those rows no longer affect the other slopes.
@@ -117,10 +118,10 @@ class LogisticLasso(Estimator):
     def strengths(self, solution: Solution) -> Array:
         return np.abs(solution.estimate[: self.candidates]) * self.scale
 
-    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
+    def loss_on(self, study: Study) -> Callable[[Solution], float]:
         def loss(solution: Solution) -> float:
-            odds = self._classifier(solution).log_odds(sample.X, sample.Z)
-            return float(_log_loss(odds, sample.y))
+            odds = self._classifier(solution).log_odds(study.X, study.Z)
+            return float(_log_loss(odds, study.y))
 
         return loss
 
@@ -130,7 +131,7 @@ class LogisticLasso(Estimator):
     def estimate(self, solution: Solution, alpha: float) -> Estimate:
         classifier = self._classifier(solution)
         return Estimate(
-            classifier.slopes, group_means(self.sample), classifier,
+            classifier.slopes, group_means(self.study), classifier,
             alpha, solution.gap, solution.converged, scale=self.scale,
         )  # fmt: skip
 

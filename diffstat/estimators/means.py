@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from diffstat._arrays import grams_on, is_rounding, nonzero, pieces, squares
 from diffstat._typing import Array, Mask
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import NaiveClassifier
-from diffstat.sample import Sample, grams_on, is_rounding, nonzero, pieces, squares
 from diffstat.solvers.contract import MeansProblem, Solution
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 
 
 def _regress(X: Array, design: Array, inverse: Array) -> tuple[Array, Array, Array]:
@@ -71,12 +72,12 @@ def _adjusted_means(X: Array, design: Array, slopes: Array) -> Array:
 class MeanShift:
     """Each variable's regression on the group and the covariates, on its own rows."""
 
-    def __init__(self, sample: Sample) -> None:
-        X, Z = sample.X, sample.Z
-        self.sample, self.typical = sample, Z.mean(axis=0)
+    def __init__(self, study: Study) -> None:
+        X, Z = study.exchange.whole_units(study.X), study.Z
+        self.study, self.typical = study, Z.mean(axis=0)
         units = nonzero(Z.std(axis=0))
         design = np.column_stack(
-            [np.ones(len(X)), sample.y - 0.5, (Z - self.typical) / units]
+            [np.ones(len(X)), study.y - 0.5, (Z - self.typical) / units]
         )
         coef = np.empty((design.shape[1], X.shape[1]))
         self.scale = np.empty(X.shape[1])  # the pooled spread within groups
@@ -89,19 +90,29 @@ class MeanShift:
             coef[:, part], self.scale[part], self.error[part] = fit
             self.values[:, part] = _adjusted_means(X[:, part], design, coef[2:, part])
         self.middle, self.difference = coef[0], coef[1]
+        # A variable that only the group moves differs beyond doubt. It gets a trace of
+        # spread, so that it counts as the strongest and not as undefined.
+        self.scale += 1e-3 * np.abs(self.difference) * (self.scale == 0)
         self.value_name = "adjusted mean" if Z.size else None
         self.adjustment = coef[2:] / units[:, None]
 
-    def standardise(self, sample: Sample, columns: slice = slice(None)) -> Array:
+    def standardise(self, study: Study, columns: Any = slice(None)) -> Array:
         """Rows less their fitted midpoint, in units of the spread."""
-        rows: Array = sample.X[:, columns] - self.middle[columns]
-        if sample.Z.size:
-            rows -= (self.adjustment[:, columns].T @ (sample.Z - self.typical).T).T
+        rows = study.exchange.whole_units(study.X[:, columns]) - self.middle[columns]
+        if study.Z.size:
+            rows -= (self.adjustment[:, columns].T @ (study.Z - self.typical).T).T
         rows /= nonzero(self.scale[columns])
         return rows
 
+    def residuals(self, columns: Any) -> Array:
+        """The study's own rows less their group's fitted mean, in those units."""
+        step = self.difference[columns] / nonzero(self.scale[columns])
+        return self.standardise(self.study, columns) - np.outer(
+            self.study.y - 0.5, step
+        )
+
     def classifier(self, difference: Array) -> NaiveClassifier:
-        first, second = self.sample.sizes
+        first, second = self.study.sizes
         return NaiveClassifier(
             math.log(second / first),
             self.middle - self.typical @ self.adjustment,
@@ -113,9 +124,9 @@ class MeanShift:
 class ThresholdedMeans(Estimator):
     """Soft-thresholds the differences, in units of the pooled within-group spread."""
 
-    def __init__(self, sample: Sample, method: Method, weights: Array | None) -> None:
-        self.sample, self.method, self.candidates = sample, method, sample.X.shape[1]
-        self.shift = shift = MeanShift(sample)
+    def __init__(self, study: Study, method: Method, weights: Array | None) -> None:
+        self.study, self.method, self.candidates = study, method, study.X.shape[1]
+        self.shift = shift = MeanShift(study)
         standardised = shift.difference / nonzero(shift.scale) * (shift.scale > 0)
         if weights is None:
             # A variable with fewer values is noisier, and is held to a higher bar.
@@ -123,11 +134,8 @@ class ThresholdedMeans(Estimator):
         self.problem = MeansProblem(standardised, weights)
 
     def theory_alpha(self) -> float:
-        sample, weights = self.sample, self.problem.weights
-        rows = self.shift.standardise(sample)
-        parts = [rows[~sample.y], rows[sample.y]]
-        if sample.pairs is not None:
-            parts = [replace(sample, X=rows).unrelated_rows()[0]]
+        study, weights = self.study, self.problem.weights
+        parts = study.exchange.samples(self.shift.standardise(study))
         # Welch's errors, or the pairs', in units of the pooled spread.
         variance, balanced = np.zeros((2, self.candidates))
         for part in parts:
@@ -137,7 +145,7 @@ class ThresholdedMeans(Estimator):
             balanced += (2 / len(parts)) / count
         # The design's own error adds what the covariates cost.
         errors = np.sqrt(variance / balanced) * self.shift.error
-        freedom = max(sum(map(len, parts)) - len(parts) - sample.Z.shape[1], 1)
+        freedom = max(sum(map(len, parts)) - len(parts) - study.Z.shape[1], 1)
         return noise_level(errors / nonzero(weights), freedom)
 
     def largest_alpha(self) -> float:
@@ -146,26 +154,26 @@ class ThresholdedMeans(Estimator):
     def path(self, alphas: list[float]) -> Iterator[Solution]:
         return self.method.path(self.problem, alphas)
 
-    def _moments(self, sample: Sample) -> tuple[Array, Array]:
+    def _moments(self, study: Study) -> tuple[Array, Array]:
         """The deviance of a difference b on these rows is spread b^2 / 2 - pull b."""
         # Centre the labels: a shrunken difference keeps the grand mean in place.
-        share = self.sample.y.mean()
-        rows = self.shift.standardise(sample) - (share - 0.5) * self.problem.difference
-        labels = sample.y - share
+        share = self.study.y.mean()
+        rows = self.shift.standardise(study) - (share - 0.5) * self.problem.difference
+        labels = study.y - share
         pull = labels @ np.nan_to_num(rows) / len(labels)
         return labels**2 @ ~np.isnan(rows) / len(labels), pull
 
-    def loss_on(self, sample: Sample) -> Callable[[Solution], float]:
-        spread, pull = self._moments(sample)
+    def loss_on(self, study: Study) -> Callable[[Solution], float]:
+        spread, pull = self._moments(study)
         return lambda s: float(s.estimate @ (spread * s.estimate / 2 - pull))
 
-    def held_out_loss(self, sample: Sample) -> Callable[[Solution], float]:
+    def held_out_loss(self, study: Study) -> Callable[[Solution], float]:
         """Mostly how far the estimate's direction separates the held-out groups.
 
         Deviance alone counts a useful direction's length against it, and so selects
         nothing from a weak, spread-out signal. A little of it keeps the choice sparse.
         """
-        spread, pull = self._moments(sample)
+        spread, pull = self._moments(study)
 
         def loss(solution: Solution) -> float:
             b = solution.estimate

@@ -2,86 +2,29 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from diffstat._arrays import nonzero, squares
 from diffstat._typing import Array
+from diffstat.estimators.association import Association
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
 from diffstat.estimators.precisions import edges, log_determinant
-from diffstat.estimators.scores import (
-    Ties,
-    clip_spectrum,
-    correlation,
-    hermite_series,
-    no_ties,
-    normal_scores,
-)
+from diffstat.estimators.scores import normal_scores
 from diffstat.estimators.triangle import place_of
-from diffstat.sample import Sample, basis, nonzero, residuals, squares
+from diffstat.study import Study
 
 _KNOTS = 65
 
 
-@dataclass(frozen=True)
-class Target:
-    """Which network is compared: precision or partial correlation; of ranks or not."""
-
-    precision: bool = False
-    ranks: bool = True
-
-
-class Networks:
-    """Both groups' rows, centred and scaled as the target asks.
-
-    Each group's own spread scales partial correlations. One pooled spread scales
-    precision matrices, where separate ones would make a sparse difference dense.
-    """
-
-    def __init__(self, sample: Sample, target: Target) -> None:
-        self.sample, self.target = sample, target
-        self.members = (~sample.y, sample.y)
-        self.rows: Array = np.empty(sample.X.shape)
-        self.covariates = _with_curves(sample) if target.ranks else sample.Z
-        spread, series, loadings = [], [], []
-        for member in self.members:
-            X, directions = sample.X[member], basis(self.covariates[member])
-            X = normal_scores(X) if target.ranks else X - X[0]
-            self.rows[member] = left = residuals(X, directions)
-            spread.append(squares(left) / len(X))
-            series.append(hermite_series(X) if target.ranks else None)
-            loadings.append(directions[:, 1:].T @ X / math.sqrt(len(X)))
-        if target.precision:
-            spread = 2 * [np.average(spread, axis=0, weights=sample.sizes)]
-        self.scale = nonzero(np.sqrt(spread))
-        self.rows /= self.scale[sample.y.astype(int)]
-        self.ties: list[Ties | None] = [None, None]
-        if any(terms is not None for terms in series):
-            self.ties = [
-                Ties(no_ties(sample.X.shape[1]) if terms is None else terms, loading)
-                for terms, loading in zip(series, loadings, strict=True)
-            ]
-
-    def covariance(self, group: int) -> Array:
-        ties = self.ties[group]
-        if ties is None:
-            return self._products(group)
-        S = ties.latent(correlation(self._products(group)))
-        S = clip_spectrum(S, self.sample.sizes[group])  # reusing the name frees memory
-        return correlation(S)
-
-    def _products(self, group: int) -> Array:
-        rows = self.rows[self.members[group]]
-        S = rows.T @ rows
-        S /= len(rows)
-        np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
-        return S
+class Networks(Association):
+    """Both groups' association, with what turns their networks into results."""
 
     @cached_property
     def margins(self) -> Margins:
         """The margins for new rows. Both groups share the map, so its slope cancels."""
-        X, Z = self.sample.X, self.sample.Z
+        X, Z = self.study.X, self.study.Z
         knots = scores = np.empty((X.shape[1], 0))
         if self.target.ranks:
             knots, X = _knots(X), normal_scores(X)
@@ -102,17 +45,17 @@ class Networks:
         )  # fmt: skip
 
     def deviance_on(
-        self, sample: Sample, own: Callable[[], Sequence[Array]]
+        self, study: Study, own: Callable[[], Sequence[Array]]
     ) -> Callable[[Sequence[Array]], float]:
         """Both precision matrices' mean negative log-likelihood on these rows.
 
         ``own`` gives the covariances, in case they are the rows that were fitted.
         """
-        if sample is self.sample:
+        if study is self.study:
             covariances = own()
         else:
-            seen = self.margins.standardise(sample.X, sample.Z)
-            groups = [seen[0][~sample.y], seen[1][sample.y]]
+            seen = self.margins.standardise(study.X, study.Z)
+            groups = [seen[0][~study.y], seen[1][study.y]]
             covariances = [rows.T @ rows / max(len(rows), 1) for rows in groups]
 
         def deviance(precisions: Sequence[Array]) -> float:
@@ -120,12 +63,12 @@ class Networks:
                 np.vdot(S, theta) - log_determinant(theta)
                 for S, theta in zip(covariances, precisions, strict=True)
             ]
-            return float(np.average(parts, weights=sample.sizes) / 2)
+            return float(np.average(parts, weights=study.sizes) / 2)
 
         return deviance
 
     def classifier(self, first: Array, second: Array) -> QuadraticClassifier:
-        sizes = self.sample.sizes
+        sizes = self.study.sizes
         return QuadraticClassifier(
             math.log(sizes[1] / sizes[0]), self.margins, (first, second)
         )
@@ -163,20 +106,3 @@ def _knots(X: Array) -> Array:
     means = np.add.reduceat(ordered, edges[:-1], axis=1) / np.diff(edges)
     # Rounding must not unsettle a run of equal values.
     return means.clip(ordered[:, edges[:-1]], ordered[:, edges[1:] - 1])
-
-
-def _with_curves(sample: Sample) -> Array:
-    """The covariates and, where rows allow, curves of the continuous ones.
-
-    Normal scores bend the line between a variable and a skewed covariate, and a bend
-    that two variables share would pass for an edge.
-    """
-    continuous = sample.Z[:, [len(np.unique(column)) > 7 for column in sample.Z.T]]
-    if not continuous.size or min(sample.sizes) < 10 * (
-        sample.Z.shape[1] + 3 * continuous.shape[1]
-    ):
-        return sample.Z
-    scores = np.empty(continuous.shape)
-    for member in (~sample.y, sample.y):
-        scores[member] = normal_scores(continuous[member])
-    return np.hstack([sample.Z, scores, scores**2, scores**3])

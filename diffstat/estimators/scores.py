@@ -1,16 +1,14 @@
 """Normal scores, and the latent correlations behind tied ones."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import linalg
 from scipy.special import ndtri
 
+from diffstat._arrays import nonzero, squares
 from diffstat._ext import scores as kernel
 from diffstat._ext import symmetric
 from diffstat._typing import Array
-from diffstat.sample import nonzero, squares
 
 _TERMS = 12
 _WIDE = 300
@@ -27,9 +25,13 @@ def normal_scores(X: Array) -> Array:
     return np.ascontiguousarray(scores.T / nonzero(np.sqrt(squares(scores.T) / n)))
 
 
-def hermite_series(scores: Array) -> Array | None:
-    """Each column's score as a series in its latent normal; None if ties are slight."""
-    n, p = scores.shape
+def hermite_series(scores: Array) -> Array:
+    """Each column's score as a series in its latent normal; linear if ties are slight.
+
+    By Mehler's formula, scores with the coefficients ``a`` and ``b`` have the
+    correlation ``sum(a[k] * b[k] * rho ** (k + 1))``, where ``rho`` is the latent one.
+    """
+    n = len(scores)
     cuts = ndtri(np.arange(1, n) / n)
     # A unit step at t has the coefficients phi(t) He_{k-1}(t) / sqrt(k!).
     orthonormal = [0 * cuts, np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)]
@@ -43,52 +45,22 @@ def hermite_series(scores: Array) -> Array | None:
     series /= steps[0] @ np.diff(normal_scores(np.arange(float(n))[:, None])[:, 0])
     tied = (series[0] > 0) & (series[0] < 0.995)
     series[:, ~tied] = np.eye(_TERMS, 1)
-    return series if tied.any() and p > 1 else None
+    return series
 
 
-@dataclass(frozen=True)
-class Ties:
-    """How the correlations of scores relate to those of the latent normals.
+def latent_correlations(residual: Array, series: Array, loadings: Array) -> Array:
+    """The latent correlations, from those of the scores; both given the covariates.
 
-    ``loadings`` are the scores' correlations with orthonormal covariates.
+    ``loadings`` are the scores' correlations with orthonormal covariates. The answer is
+    found pair by pair, so it need not be definite.
     """
-
-    series: Array
-    loadings: Array
-
-    @property
-    def reliability(self) -> Array:
-        """Each score's correlation with its latent normal."""
-        first: Array = self.series[0]
-        return first
-
-    def latent(self, residual: Array) -> Array:
-        """The latent correlations, from those of the scores; both given covariates.
-
-        They are estimated pair by pair, so they need not be definite.
-        """
-        if not self.loadings.size:
-            return kernel.invert_series(residual, self.series)
-        left = np.sqrt(np.maximum(1 - squares(self.loadings), 0))
-        total = residual * np.outer(left, left) + self.loadings.T @ self.loadings
-        loadings = self.loadings / self.reliability
-        loadings /= np.sqrt(np.maximum(squares(loadings) / 0.98, 1))
-        given = kernel.invert_series(total, self.series) - loadings.T @ loadings
-        return correlation(given)
-
-    def mixed_with(self, other: "Ties", share: float) -> "Ties":
-        """The ties of rows drawn from both, ``share`` of them from the other."""
-        return Ties(
-            (1 - share) * self.series + share * other.series,
-            np.vstack(
-                [np.sqrt(1 - share) * self.loadings, np.sqrt(share) * other.loadings]
-            ),
-        )
-
-
-def no_ties(p: int) -> Array:
-    """The series of scores that equal their latent normals."""
-    return np.repeat(np.eye(_TERMS, 1), p, axis=1)
+    if not loadings.size:
+        return kernel.invert_series(residual, series)
+    left = np.sqrt(np.maximum(1 - squares(loadings), 0))
+    total = residual * np.outer(left, left) + loadings.T @ loadings
+    latent = loadings / series[0]
+    latent /= np.sqrt(np.maximum(squares(latent) / 0.98, 1))
+    return correlation(kernel.invert_series(total, series) - latent.T @ latent)
 
 
 def correlation(covariance: Array) -> Array:

@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from diffstat._arrays import nonzero, squares
 from diffstat._typing import Array
+from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
-from diffstat.estimators.network import Networks, Target, partial_correlations
+from diffstat.estimators.network import Networks, partial_correlations
 from diffstat.estimators.precisions import edges, times
 from diffstat.estimators.triangle import pair_of
-from diffstat.sample import Sample, nonzero, squares
 from diffstat.solvers.contract import PrecisionProblem, Solution
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 
 Solutions = tuple[Solution, Solution]
 
@@ -26,15 +28,15 @@ class SubtractedGlassos(Estimator):
 
     def __init__(
         self,
-        sample: Sample,
+        study: Study,
         method: Method,
         weights: Array | None,
         target: Target,
         threshold: float | None,
     ) -> None:
-        self.sample, self.method, self.threshold = sample, method, threshold
-        self.networks, self.weights = Networks(sample, target), weights
-        self.candidates = math.comb(sample.X.shape[1], 2)
+        self.study, self.method, self.threshold = study, method, threshold
+        self.networks, self.weights = Networks(study, target), weights
+        self.candidates = math.comb(study.X.shape[1], 2)
         self._kept: list[Array] = []
 
     def _covariances(self) -> list[Array]:
@@ -44,7 +46,7 @@ class SubtractedGlassos(Estimator):
 
     def theory_alpha(self) -> float:
         # A correlation's Fisher transform is close to normal.
-        freedom = max(min(self.sample.sizes) - 3 - self.sample.Z.shape[1], 1)
+        freedom = max(min(self.study.sizes) - 3 - self.study.Z.shape[1], 1)
         return math.tanh(noise_ceiling(self.candidates) / math.sqrt(freedom))
 
     def largest_alpha(self) -> float:
@@ -63,8 +65,8 @@ class SubtractedGlassos(Estimator):
         first = next(solve(self.networks.covariance(0)))
         yield first, next(solve(self.networks.covariance(1)))
 
-    def loss_on(self, sample: Sample) -> Callable[[Solutions], float]:
-        deviance = self.networks.deviance_on(sample, self._covariances)
+    def loss_on(self, study: Study) -> Callable[[Solutions], float]:
+        deviance = self.networks.deviance_on(study, self._covariances)
         return lambda solutions: deviance([s.estimate for s in solutions])
 
     def ranking_alphas(self) -> list[float]:
@@ -101,7 +103,7 @@ class SubtractedGlassos(Estimator):
         self, first: Array, second: Array, i: NDArray[Any], j: NDArray[Any]
     ) -> Array:
         """The threshold for these entries; by default, what noise seldom passes."""
-        networks, sizes = self.networks, self.sample.sizes
+        networks, sizes = self.networks, self.study.sizes
         diagonals = np.array([first.diagonal(), second.diagonal()])
         level: Array = np.ones((2, len(i)))
         if networks.target.precision:

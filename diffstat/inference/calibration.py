@@ -1,55 +1,16 @@
-"""Turn scores into p-values by comparing them with those of shuffled labels.
+"""P-values, q-values and the tests of many scores at once, from pooled null draws."""
 
-The scores of all parameters and all shuffles are pooled into one histogram, so a few
-hundred shuffles resolve tiny p-values, in memory that does not grow with them.
-"""
-
-import functools
 import math
-import operator
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from diffstat._checks import (
-    require_count,
-    require_fraction,
-)
-from diffstat._ext import tally as kernel
 from diffstat._typing import Array, Indices, Mask
-from diffstat.resampling import Permuter, run_tasks, shared
-from diffstat.sample import Sample
-
-T = TypeVar("T")
-
-# Bins are 0.002 wide near zero and widen to reach any score.
-_BINS, _KNEE = 8000, 16.0
-EDGES = _KNEE * np.arange(_BINS) / (_BINS - np.arange(_BINS))
-
-
-class Scores(NamedTuple):
-    """Roughly standard normal scores: a row per set of labels, a column per parameter.
-
-    ``evidence`` replaces them in the global test; ``strength`` is one more number per
-    row, to be tested on its own.
-    """
-
-    z: Array
-    evidence: Array | None = None
-    strength: Array | None = None
-
-
-class Statistic(Protocol):
-    """Computes `Scores` for shuffled labels, ``batch`` rows of them at a time."""
-
-    batch: int
-    light: bool  # see run_tasks
-
-    def __call__(self, labels: Mask) -> Scores: ...
+from diffstat.inference.draws import Scores
+from diffstat.inference.pooling import GRID, Standard, Tally, tally
 
 
 class TestResult(NamedTuple):
@@ -63,13 +24,19 @@ class TestResult(NamedTuple):
 class Calibration:
     """The observed scores beside their null distribution.
 
-    ``tail[k]`` is the chance of an absolute score of at least ``EDGES[k]``. ``nodes``
-    has rows of each variable's statistic, p-value and adjusted p-value.
+    ``tail[k]`` is the chance of an absolute score of at least ``grid[k]``. A p-value is
+    ``bounded`` if no null draw reached its score, so that the true one may be smaller.
+    A parameter is ``borderline`` if Monte Carlo error could move it into the support or
+    out of it. ``nodes`` has rows of each variable's statistic, p-value and adjusted
+    p-value.
     """
 
+    grid: Array
     tail: Array
     pvalues: Array
     qvalues: Array
+    bounded: Mask
+    borderline: Mask
     n_permutations: int
     least_qvalue: float
     overall: TestResult
@@ -79,160 +46,101 @@ class Calibration:
     def critical_score(self, alpha: float) -> float:
         """The least absolute score whose p-value is at most ``alpha``."""
         beyond = self.tail <= alpha
-        return float(EDGES[beyond.argmax()]) if beyond.any() else math.inf
+        return float(self.grid[beyond.argmax()]) if beyond.any() else math.inf
 
 
-class _Tally(NamedTuple):
-    counts: Indices
-    overall: Array  # rows by three summaries of all scores
-    strength: Array | None
-    nodes: Array | None
+def calibrate(
+    observed: Scores,
+    tallies: Iterable[Tally],
+    standard: Standard,
+    *,
+    fdr: float,
+    least_pvalue: float,
+    nodes: int = 0,
+    at_least_normal: bool = False,
+) -> Calibration:
+    """Compare draw zero with the others. It counts as one, which makes the test exact.
+
+    Shuffles show the null when nothing at all differs. ``at_least_normal`` guards the
+    other cases, by never giving a p-value below the normal distribution's.
+    """
+    bins = np.empty(observed.z.shape[1], np.intp)
+    own = tally(observed, standard, nodes, bins)
+    beyond, overall, strength = _Exceedances(), [own.overall], [own.strength]
+    reached = np.ones((2, nodes))
+    for part in tallies:
+        beyond.add(part.counts, len(part.overall))
+        overall.append(part.overall)
+        strength.append(part.strength)
+        if part.nodes is not None and own.nodes is not None:
+            bar = _bar(own.nodes)
+            reached[0] += (part.nodes >= bar).sum(0)
+            reached[1] += (part.nodes.max(1, keepdims=True) >= bar).sum(0)
+
+    count = beyond.draws
+    least, total = max(least_pvalue, 1 / (count + 1)), (count + 1) * len(bins)
+    pooled = (beyond.counts + _from_the_top(own.counts)) / total
+    floor = 2 * ndtr(-GRID) * at_least_normal
+
+    def qvalues(errors: float) -> Array:
+        """With the tail and the centres off by so many Monte Carlo errors."""
+        shift = errors / math.sqrt(count) * standard.centre.any()
+        tail = np.interp(GRID - shift, GRID, pooled + errors * beyond.error / total)
+        return np.maximum(_step_up(np.maximum(tail, floor), own.counts), least)
+
+    tail = np.maximum(pooled, floor)
+    return Calibration(
+        GRID,
+        tail,
+        tail[bins],
+        qvalues(0)[bins],
+        bounded=((beyond.counts == 0) & (pooled > floor))[bins],
+        borderline=((qvalues(-2) <= fdr) & (qvalues(2) > fdr))[bins],
+        n_permutations=count,
+        least_qvalue=least,
+        overall=_combined_test(np.vstack(overall), least),
+        strength=None if own.strength is None else _shift_test(strength, least),
+        nodes=None
+        if own.nodes is None
+        else np.vstack([own.nodes, np.maximum(reached / (count + 1), least)]),
+    )
 
 
-class Shuffles(ExitStack):
-    """A seeded supply of shuffled labels, enough for the false discovery rate asked.
+class _Exceedances:
+    """The null scores at or beyond each point of the grid, and that count's error.
 
-    Leaving its context takes the statistic's data back from any cluster.
+    Scores within a draw are correlated, so the error comes from the batches' spread.
     """
 
-    permuter: Permuter
-    fdr: float
-    asked: int | None
-    entropy: int
-    n_jobs: int | None
+    def __init__(self) -> None:
+        self.counts, self.squares = np.zeros((2, len(GRID)))
+        self.draws = self.batches = 0
 
-    def __init__(
-        self,
-        sample: Sample,
-        fdr: float,
-        count: int | None,
-        entropy: int,
-        n_jobs: int | None,
-    ) -> None:
-        require_fraction("fdr", fdr)
-        if count is not None:
-            require_count("n_permutations", count)
-        self.permuter, self.entropy, self.n_jobs = Permuter(sample), entropy, n_jobs
-        self.fdr, self.asked = fdr, count
-        self._stand_ins: dict[Statistic, Callable[[Mask], Scores]] = {}
-        super().__init__()
+    def add(self, by_bin: Indices, draws: int) -> None:
+        counts = _from_the_top(by_bin)
+        self.counts += counts
+        self.squares += counts**2 / draws
+        self.draws, self.batches = self.draws + draws, self.batches + 1
 
-    def count(self, usual: int, parameters: int) -> int:
-        """No q-value is below 1 / (count + 1), so keep that a tenth of the rate.
-
-        Few parameters pool few scores, and get more shuffles.
-        """
-        filling = min(math.ceil(50 / parameters), 10) * 100 - 1
-        return self.asked or max(usual, filling, math.ceil(10 / self.fdr) - 1)
-
-    def moments(self, statistic: Statistic, count: int) -> Array:
-        """Each score's mean, square, fourth power and `bulk`, on shuffles apart."""
-
-        def powers(scores: Scores) -> Array:
-            return kernel.sum_powers(np.ascontiguousarray(scores.z))
-
-        parts = self._run(statistic, powers, count, self.entropy + 1, "Warming up")
-        sums: Array = functools.reduce(operator.iadd, parts)
-        sums /= count
-        return sums
-
-    def calibrate(
-        self,
-        statistic: Statistic,
-        observed: Scores,
-        count: int,
-        *,
-        centre: Array | float = 0.0,
-        scale: Array | float = 1.0,
-        nodes: int = 0,
-        at_least_normal: bool = False,
-    ) -> Calibration:
-        """Compare ``(z - centre) / scale`` with its values under shuffled labels.
-
-        Shuffles show the null when nothing differs. ``at_least_normal`` guards the
-        other cases by never giving a p-value below the normal distribution's.
-        """
-        shape = observed.z.shape[1:]
-        centre, precision = np.full(shape, centre), np.full(shape, 1 / scale)
-
-        def tally(scores: Scores, bins: Indices | None = None) -> _Tally:
-            evidence = scores.evidence
-            counts, overall, by_node = kernel.tally(
-                np.ascontiguousarray(scores.z),
-                None if evidence is None else np.ascontiguousarray(evidence),
-                centre, precision, _BINS, _KNEE, nodes, bins,
-            )  # fmt: skip
-            return _Tally(counts, overall, scores.strength, by_node if nodes else None)
-
-        bins = np.empty(shape, np.intp)
-        own = tally(observed, bins)
-        # The observed labels count as one of the shuffles, which makes the test exact.
-        counts, overall, strength = own.counts.copy(), [own.overall], [own.strength]
-        exceeded = np.ones((2, nodes))
-        for part in self._run(statistic, tally, count, self.entropy, "Permuting"):
-            counts += part.counts
-            overall.append(part.overall)
-            strength.append(part.strength)
-            if part.nodes is not None and own.nodes is not None:
-                bar = _bar(own.nodes)
-                exceeded[0] += (part.nodes >= bar).sum(0)
-                exceeded[1] += (part.nodes.max(1, keepdims=True) >= bar).sum(0)
-
-        tail = np.cumsum(counts[::-1])[::-1] / counts.sum()
-        if at_least_normal:
-            tail = np.maximum(tail, 2 * ndtr(-EDGES))
-        least = max(self.permuter.least_pvalue(), 1 / (count + 1))
-        return Calibration(
-            tail,
-            tail[bins],
-            np.maximum(_step_up(tail, own.counts), least)[bins],
-            count,
-            least,
-            _combined_test(np.vstack(overall), least),
-            None
-            if own.strength is None
-            else _two_sided_test(np.hstack(strength), least),  # type: ignore[arg-type]
-            None
-            if own.nodes is None
-            else np.vstack([own.nodes, np.maximum(exceeded / (count + 1), least)]),
-        )
-
-    def _run(
-        self,
-        statistic: Statistic,
-        reduce: Callable[[Scores], T],
-        count: int,
-        entropy: int,
-        label: str,
-    ) -> Iterator[T]:
-        if statistic not in self._stand_ins:
-            self._stand_ins[statistic] = self.enter_context(shared(statistic))
-        score, batch = self._stand_ins[statistic], statistic.batch
-        permuter = self.permuter  # so that a task does not carry all of this object
-
-        def task(k: int, rng: np.random.Generator) -> T:
-            return reduce(score(permuter.draw(min(batch, count - k * batch), rng)))
-
-        tasks = math.ceil(count / batch)
-        return run_tasks(
-            task, tasks, entropy, self.n_jobs, label, light=statistic.light
-        )
+    @property
+    def error(self) -> Array:
+        between = np.maximum(self.squares - self.counts**2 / self.draws, 0)
+        error: Array = np.sqrt(self.draws * between / max(self.batches - 1, 1))
+        return error
 
 
-def bulk(z: Array) -> Array:
-    """Squares, capped so that their mean measures the spread of the ordinary scores."""
-    return kernel.sum_powers(z)[3] / len(z)
+def _from_the_top(counts: Indices) -> Array:
+    return np.cumsum(counts[::-1], dtype=float)[::-1]
 
 
 def _step_up(tail: Array, observed: Indices) -> Array:
     """Benjamini and Hochberg's q-value for each bin; the bins spare us a sort."""
-    discoveries = np.cumsum(observed[::-1])[::-1]
-    rate = tail * observed.sum() / np.maximum(discoveries, 1)
+    rate = tail * observed.sum() / np.maximum(_from_the_top(observed), 1)
     return np.minimum.accumulate(np.where(observed > 0, rate, 1))
 
 
 def _bar(observed: Array) -> Array:
-    """What a shuffle must reach to count as being as extreme.
+    """What a draw must reach to count as being as extreme.
 
     One that repeats the observed labels must count, though it may have been solved in
     single precision.
@@ -245,12 +153,17 @@ def _share_as_large(values: Array, least: float) -> float:
 
 
 def _combined_test(summaries: Array, least: float) -> TestResult:
-    """Take the most unusual of the summaries; the first row is the observed one."""
+    """Take each draw's most unusual summary (Tippett's rule); draw zero comes first.
+
+    The deciles of a normal distribution lie 2.56 standard deviations apart.
+    """
     low, middle, high = np.quantile(summaries, [0.1, 0.5, 0.9], axis=0)
     unusual = ((summaries - middle) / np.maximum(high - low, 0.3) * 2.56).max(axis=1)
     return TestResult(float(unusual[0]), _share_as_large(unusual, least))
 
 
-def _two_sided_test(values: Array, least: float) -> TestResult:
-    distance = np.abs(values - np.median(values))
-    return TestResult(float(values[0]), _share_as_large(distance, least))
+def _shift_test(parts: list[Array | None], least: float) -> TestResult:
+    """Draw zero less the mean of the draws, which is the statistic's bias."""
+    values = np.hstack([part for part in parts if part is not None])
+    values -= values.mean()
+    return TestResult(float(values[0]), _share_as_large(np.abs(values), least))

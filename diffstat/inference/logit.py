@@ -11,20 +11,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri
 
+from diffstat._arrays import nonzero, squares
 from diffstat._ext import logistic as kernel
 from diffstat._interrupt import checkpoint
-from diffstat._typing import Array, Mask
-from diffstat.adjusted import Adjusted
+from diffstat._typing import Array, Labels
 from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.estimators.logit import group_means
-from diffstat.inference.calibration import Scores, Shuffles
+from diffstat.inference import pooling
+from diffstat.inference.calibration import calibrate
+from diffstat.inference.draws import Sampler, Scores, shuffles
 from diffstat.inference.record import Inference
-from diffstat.sample import Sample, nonzero, squares
 from diffstat.solvers.ordering import first_largest
+from diffstat.study import Study
+from diffstat.study.adjusted import Adjusted
 
 _TOL, _SHUFFLED_TOL = 1e-3, 0.05
+_SCORES = 10_000  # in the pooled null; few variables need more shuffles to fill it
 # A slope's prior SD is 4 per SD. Without it, a separating variable leaves weight on so
 # few rows that any other could pass for it.
 _PRIOR = 1 / 16
@@ -85,13 +89,13 @@ class _Tests(NamedTuple):
 class _Selection:
     """With pairs, rows are within-pair differences, so the logit is conditional."""
 
-    def __init__(self, sample: Sample) -> None:
-        X, Z, self.second = sample.unrelated_rows()
-        (n, p), paired = X.shape, sample.pairs is not None
-        self.X = Adjusted(np.asfortranarray(X), Z, not paired)
+    def __init__(self, study: Study) -> None:
+        (X, Z), exchange = study.contrasts(), study.exchange
+        (n, p), self.rows = X.shape, exchange.rows
+        self.X = Adjusted(np.asfortranarray(X), Z, exchange.intercept)
         self.base = self.X.directions * math.sqrt(n)
         self.scale, self.tol = nonzero(self.X.spread), _TOL
-        events = n // 2 if paired else min(sample.sizes)
+        events = n // 2 if exchange.paired else min(study.sizes)
         self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
         self.prior = 0 if self.complete else _PRIOR
         self.most = min(p, max(events // 4, 1), 200)
@@ -118,8 +122,8 @@ class _Selection:
             products[1:],
         )
 
-    def test(self, labels: Mask) -> _Tests:
-        y = labels[self.second].astype(float)
+    def test(self, labels: Labels) -> _Tests:
+        y = labels[self.rows].astype(float)
         (n, p), q = self.X.X.shape, self.base.shape[1]
         chosen: list[int] = []
         start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
@@ -168,7 +172,7 @@ class _Selection:
         ratio = math.sqrt(max(2 * (fit.likelihood - without.likelihood), 0))
         return float(max(ratio / wald, 1))
 
-    def __call__(self, labels: Mask) -> Scores:
+    def __call__(self, labels: Labels, rng: object = None) -> Scores:
         tests = [self.test(row) for row in labels]
         return Scores(
             np.array([t.params / t.bse for t in tests]),
@@ -203,22 +207,23 @@ def _against_rivals(
     return np.array([coef[worst], spread[worst]])
 
 
-def infer_logit(sample: Sample, shuffles: Shuffles) -> Inference:
+def infer_logit(study: Study, sampler: Sampler) -> Inference:
     """Estimate and test each variable's log-odds ratio, given the others."""
-    selection = _Selection(sample)
-    tests = selection.test(sample.y)
+    selection = _Selection(study)
+    tests = selection.test(study.exchange.group)
     selection.tol = _SHUFFLED_TOL
     observed = Scores((tests.params / tests.bse)[None], tests.marginal[None])
-    calibration = shuffles.calibrate(
-        selection,
-        observed,
-        shuffles.count(199, sample.X.shape[1]),
-        at_least_normal=True,
-    )
+    exchange, p = study.exchange, study.X.shape[1]
+    null = shuffles(selection, exchange, sampler.count(min(_SCORES / p, 999)))
+    standard = pooling.Standard(np.zeros(p))
+    calibration = calibrate(
+        observed, pooling.tallies([null], None, sampler, standard, 0), standard,
+        fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), at_least_normal=True,
+    )  # fmt: skip
     name = "Firth logit" if selection.complete else "post-selection Firth logit"
     estimate = Estimate(
-        tests.params / selection.scale, group_means(sample),
-        _classifier(sample, tests.chosen), converged=tests.converged,
+        tests.params / selection.scale, group_means(study),
+        _classifier(study, tests.chosen), converged=tests.converged,
     )  # fmt: skip
     return Inference(
         name, estimate, tests.bse / selection.scale, calibration,
@@ -226,15 +231,15 @@ def infer_logit(sample: Sample, shuffles: Shuffles) -> Inference:
     )  # fmt: skip
 
 
-def _classifier(sample: Sample, chosen: list[int]) -> LinearClassifier:
+def _classifier(study: Study, chosen: list[int]) -> LinearClassifier:
     """The chosen model, fitted to the rows as they are."""
-    columns = np.hstack([sample.X[:, chosen], sample.Z])
+    columns = np.hstack([study.X[:, chosen], study.Z])
     mean, scale = columns.mean(axis=0), nonzero(columns.std(axis=0))
     A = np.column_stack([np.ones(len(columns)), (columns - mean) / scale])
     prior = np.append(0, np.full(columns.shape[1], _PRIOR))
-    coef = firth(A, sample.y.astype(float), np.zeros(A.shape[1]), prior, _TOL).coef
+    coef = firth(A, study.y.astype(float), np.zeros(A.shape[1]), prior, _TOL).coef
     fitted, k = coef[1:] / scale, len(chosen)
-    centre, slopes = np.zeros((2, sample.X.shape[1]))
+    centre, slopes = np.zeros((2, study.X.shape[1]))
     centre[chosen], slopes[chosen] = mean[:k], fitted[:k]
     return LinearClassifier(
         float(coef[0] - mean[k:] @ fitted[k:]), centre, slopes, fitted[k:]

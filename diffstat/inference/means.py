@@ -4,42 +4,52 @@ from dataclasses import replace
 
 import numpy as np
 
+from diffstat._arrays import basis, by_missing_pattern, is_rounding
 from diffstat._ext import means as kernel
-from diffstat._typing import Array, Mask
+from diffstat._typing import Array, Labels
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.means import MeanShift
-from diffstat.inference.calibration import Scores, Shuffles
+from diffstat.inference import pooling, skew
+from diffstat.inference.calibration import calibrate
+from diffstat.inference.draws import Sampler, Scores, shuffles
 from diffstat.inference.record import Inference, t_to_normal
-from diffstat.sample import Sample, basis, by_missing_pattern, is_rounding
+from diffstat.study import Study
 
-_WARM_UP = 250
+_WORK = 5e9  # the shuffles may cost so many products of a value and a label
 
 
 class Regressions:
-    """Every variable on the group, with HC2 errors: Welch's, without covariates.
+    """The `Statistic` of means: each variable on the group, with HC2 errors.
 
-    With pairs, the within-pair differences are regressed on their sign. ``shift`` is a
-    difference between the observed groups, to be taken out of each variable first.
+    Without covariates that is Welch's test. With pairs, the differences within pairs
+    are regressed on their sign.
     """
 
     light = False
 
-    def __init__(self, sample: Sample) -> None:
-        X, Z, self.second = sample.unrelated_rows()
-        self.X, self.paired = np.asfortranarray(X), sample.pairs is not None
-        self.batch = min(max(2**19 // max(X.shape), 8), 250)
-        self.shift = np.zeros(X.shape[1])
-        self.observed = sample.y[self.second].astype(float)
-        self.directions = np.ascontiguousarray(basis(Z, not self.paired).T)
+    def __init__(self, study: Study) -> None:
+        (X, Z), exchange = study.contrasts(), study.exchange
+        self.X, self.rows = np.asfortranarray(X), exchange.rows
+        self.paired, self.batch = (
+            exchange.paired,
+            min(max(2**19 // max(X.shape), 8), 250),
+        )
+        self.directions = np.ascontiguousarray(basis(Z, exchange.intercept).T)
         self.patterns = by_missing_pattern(X) if self.paired or Z.size else None
 
-    def fit(self, labels: Mask) -> Array:
+    @property
+    def cost(self) -> float:
+        """Of a shuffle, in products: a score costs about 200, and a label 1,000."""
+        (n, p), patterns = self.X.shape, len(self.patterns[1]) if self.patterns else 0
+        return (n + 200) * p + n * (1000 + 10 * patterns * len(self.directions))
+
+    def fit(self, labels: Labels) -> Array:
         """The estimates, standard errors and degrees of freedom."""
         out = np.empty((3, len(labels), self.X.shape[1]))
-        group = np.ascontiguousarray(labels[:, self.second], float)
+        group = np.ascontiguousarray(labels[:, self.rows], float)
         regressor = kernel.Regressor(
-            self.X, self.shift, self.observed, self.directions,
-            2 * group - 1 if self.paired else group, self.paired, out,
+            self.X, self.directions, 2 * group - 1 if self.paired else group,
+            self.paired, out,
         )  # fmt: skip
         if self.patterns is None:
             regressor.without_covariates()
@@ -47,52 +57,39 @@ class Regressions:
             regressor.with_covariates(*self.patterns)
         return out
 
-    def __call__(self, labels: Mask) -> Scores:
+    def __call__(self, labels: Labels, rng: object = None) -> Scores:
         estimate, error, freedom = self.fit(labels)
         return Scores(t_to_normal(estimate / error, freedom))
 
 
-def _paired_values(shift: MeanShift, params: Array) -> Array:
-    """Each group's mean over the whole pairs, so that the two differ by ``params``."""
-    sample = shift.sample
-    if np.isnan(sample.X.sum()):
-        first, second = sample.partners()
-        X = sample.X.copy("F")
-        X[first] += 0 * X[second]  # a gap spreads to its partner
-        X[second] += 0 * X[first]
-        shift = MeanShift(replace(sample, X=X))
-    if not sample.Z.size:
-        return shift.values
-    # The covariates' slopes within pairs are not quite those among all the rows.
-    excess = params - shift.difference
-    excess[is_rounding(excess**2, params**2 + shift.scale**2)] = 0
-    return shift.values + np.outer([-0.5, 0.5], excess)
-
-
-def infer_means(sample: Sample, shuffles: Shuffles) -> Inference:
+def infer_means(study: Study, sampler: Sampler) -> Inference:
     """Estimate and test each variable's difference in means."""
-    regressions = Regressions(sample)
-    params, bse, freedom = regressions.fit(sample.y[None])[:, 0]
-    observed = t_to_normal(params / bse, freedom)
-    # Shuffled, a plain difference is a lumpy variable with a wide null: take it out.
-    regressions.shift = params * (np.abs(observed) > 3)
-    # Skewed or sparse variables have wide nulls. Scaling those down keeps them from
-    # raising the bar for the rest.
-    kurtosis = shuffles.moments(regressions, _WARM_UP)[2] / 3
-    spread = np.maximum(kurtosis - 3 * (32 / 3 / _WARM_UP) ** 0.5, 1) ** 0.25
-    calibration = shuffles.calibrate(
-        regressions, Scores(observed[None]), shuffles.count(999, len(params)),
-        scale=spread, at_least_normal=True,
+    regressions, exchange, shift = Regressions(study), study.exchange, MeanShift(study)
+    params, bse, freedom = regressions.fit(exchange.group[None])[:, 0]
+    observed = Scores(t_to_normal(params / bse, freedom)[None])
+
+    count = sampler.count(max(_WORK / regressions.cost, 999))
+    asymmetry = Regressions(replace(study, X=skew.asymmetry(shift, bse)))
+    share = skew.unequal_share(asymmetry, exchange, sampler, count)
+    resampled = round(share * count)
+    nulls = [shuffles(regressions, exchange, max(count - resampled, 1))]
+    if 0 < resampled < count:
+        nulls.append(skew.bootstrap(shift, resampled, regressions.batch))
+    standard, kept = pooling.learn(observed, nulls[0], sampler, centred=False)
+    calibration = calibrate(
+        observed, pooling.tallies(nulls, kept, sampler, standard, 0), standard,
+        fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), at_least_normal=True,
     )  # fmt: skip
-    shift = MeanShift(sample)
-    classifier = shift.classifier(params * (calibration.qvalues <= shuffles.fdr))
-    values = shift.values if sample.pairs is None else _paired_values(shift, params)
-    name = (
-        "paired t"
-        if sample.pairs is not None
-        else "robust t"
-        if sample.Z.size
-        else "Welch t"
+
+    # Within pairs, the covariates' slopes are not quite those among all the rows.
+    excess = (params - shift.difference) * exchange.paired
+    excess[is_rounding(excess**2, params**2 + shift.scale**2)] = 0
+    estimate = Estimate(
+        params,
+        shift.values + np.outer([-0.5, 0.5], excess),
+        shift.classifier(params * (calibration.qvalues <= sampler.fdr)),
+        value_name=shift.value_name,
     )
-    estimate = Estimate(params, values, classifier, value_name=shift.value_name)
+    name = "paired t" if exchange.paired else "robust t" if study.Z.size else "Welch t"
+    spread = standard.spread(observed.z[0])
     return Inference(name, estimate, bse, calibration, freedom, spread)

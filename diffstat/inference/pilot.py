@@ -6,26 +6,28 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from diffstat._arrays import nonzero, pieces
 from diffstat._typing import Array, Indices
-from diffstat.adjusted import Adjusted
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
+from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
 from diffstat.estimators.means import MeanShift
-from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.network import Networks
 from diffstat.estimators.triangle import upper
 from diffstat.inference.means import Regressions
 from diffstat.inference.record import Inference
-from diffstat.sample import Sample, nonzero, pieces
+from diffstat.study import Study
+from diffstat.study.adjusted import Adjusted
 
 _PROBES = 100  # variables that stand for all, where all would be slow
 
 
-def _shared(sample: Sample, inference: Inference | None, fdr: float) -> dict[str, Any]:
+def _shared(study: Study, inference: Inference | None, fdr: float) -> dict[str, Any]:
     fields = {
-        "p": sample.X.shape[1],
-        "sizes": sample.sizes,
-        "paired": sample.pairs is not None,
+        "p": study.X.shape[1],
+        "sizes": study.sizes,
+        "paired": study.exchange.paired,
     }
     if inference is None:
         return fields
@@ -47,29 +49,29 @@ def _probes(p: int) -> Indices:
     return np.linspace(0, p - 1, min(p, _PROBES)).round().astype(np.intp)
 
 
-def plan_means(sample: Sample, inference: Inference | None, fdr: float) -> MeansPlan:
+def plan_means(study: Study, inference: Inference | None, fdr: float) -> MeansPlan:
     """Split each standard error, with all that widened it, between the groups."""
     if inference is None:
-        error = Regressions(sample).fit(sample.y[None])[1, 0]
+        error = Regressions(study).fit(study.exchange.group[None])[1, 0]
     else:
         error = inference.bse * (1 if inference.spread is None else inference.spread)
     variance = np.ones((2, len(error)))
-    if sample.pairs is None:
-        shift = MeanShift(sample)
-        for part in pieces(len(error), len(sample.y)):
-            rows = shift.standardise(sample, part)
-            for g, member in enumerate((~sample.y, sample.y)):
+    if not study.exchange.paired:
+        shift = MeanShift(study)
+        for part in pieces(len(error), len(study.y)):
+            rows = shift.standardise(study, part)
+            for g, member in enumerate((~study.y, study.y)):
                 variance[g, part] = np.nanvar(rows[member], axis=0, ddof=1)
     variance += 1e-12
-    spread = np.sqrt(variance / (1 / np.array(sample.sizes) @ variance)) * error
-    return MeansPlan(spread=spread, **_shared(sample, inference, fdr))
+    spread = np.sqrt(variance / (1 / np.array(study.sizes) @ variance)) * error
+    return MeansPlan(spread=spread, **_shared(study, inference, fdr))
 
 
 def plan_logit(
-    sample: Sample, estimate: Estimate, inference: Inference | None, fdr: float
+    study: Study, estimate: Estimate, inference: Inference | None, fdr: float
 ) -> LogitPlan:
     """Find how much of a typical variable its correlates leave to be tested."""
-    X = Adjusted.of(sample)
+    X = Adjusted.of(study)
     (n, p), probes = X.X.shape, _probes(len(X.spread))
     if n > 2 * p:
         correlation = sum(rows.T @ rows for _, rows in X.stretches(np.arange(p))) / n
@@ -95,29 +97,30 @@ def plan_logit(
     odds = [rows @ (slopes * scale)[used] for _, rows in X.stretches(used)]
     signal = float(np.std(np.concatenate(odds)))
     return LogitPlan(
-        spread=left * scale, signal=signal, **_shared(sample, inference, fdr)
+        spread=left * scale, signal=signal, **_shared(study, inference, fdr)
     )
 
 
 def plan_network(
-    sample: Sample,
+    study: Study,
     target: Target,
     estimate: Estimate,
     inference: Inference | None,
     fdr: float,
 ) -> NetworkPlan:
     """Take a typical pair's noise from its calibrated error, if there is one."""
-    networks = Networks(sample, target)
+    networks = Networks(study, target)
     plan = NetworkPlan(
         spread=np.full((2, 1), _noise(networks, estimate)),
         precision=target.precision,
-        tied=any(networks.ties) and (inference is None or estimate.penalty > 0),
-        **_shared(sample, inference, fdr),
+        tied=networks.series is not None
+        and (inference is None or estimate.penalty > 0),
+        **_shared(study, inference, fdr),
     )
     if inference is None:
         return plan
     step = len(inference.bse) // 100_000 + 1
-    error = inference.bse[::step] / plan.error(sample.sizes)
+    error = inference.bse[::step] / plan.error(study.sizes)
     if not target.precision:
         error /= np.maximum(1 - estimate.values[:, ::step].prod(axis=0), 1e-4)
     if inference.far_bse is None:
@@ -132,20 +135,19 @@ def plan_network(
 def _noise(networks: Networks, estimate: Estimate) -> float:
     """A typical entry's noise per row, from the tails, ties and units of some."""
     assert isinstance(estimate.classifier, QuadraticClassifier | DifferenceClassifier)
-    sample, target = networks.sample, networks.target
-    probes = _probes(sample.X.shape[1])
+    study, target = networks.study, networks.target
+    probes = _probes(study.X.shape[1])
     variances: list[Array] = []
     for g, theta in enumerate(estimate.classifier.precisions):
         U = (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2
-        ties = networks.ties[g]
         U /= nonzero(U.mean(axis=0))
         own = (
             theta.diagonal() / networks.scale[g] ** 2
             if target.precision
             else np.ones(len(theta))
         )
-        own = (own if ties is None else own / ties.reliability**2)[probes]
+        own = (own / networks.reliability[g] ** 2)[probes]
         variances.append(
             upper(max(np.median(U.T @ U) / len(U), 1) * np.outer(own, own))
         )
-    return float(np.sqrt(np.median(np.average(variances, 0, sample.sizes[::-1]))))
+    return float(np.sqrt(np.median(np.average(variances, 0, study.sizes[::-1]))))

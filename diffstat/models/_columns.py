@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffstat._arrays import basis, grams_on, nonzero, pieces
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
-from diffstat.adjusted import Adjusted
-from diffstat.sample import Sample, basis, grams_on, nonzero, pieces
+from diffstat.study import Study
+from diffstat.study.adjusted import Adjusted
 
 _LEVEL = re.compile(r"\[T\..*?\](?=:|$)")  # as in site[T.Oslo]
 
@@ -48,12 +49,12 @@ def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> 
     return determined
 
 
-def is_confounded(sample: Sample) -> Mask:
+def is_confounded(study: Study) -> Mask:
     """Which variables have values only where the covariates give the group away."""
-    confounded = np.zeros(sample.X.shape[1], bool)
-    if sample.Z.size:
-        X, Z, labelled = sample.unrelated_rows()
-        y, unpaired = sample.y[labelled], sample.pairs is None
+    confounded = np.zeros(study.X.shape[1], bool)
+    if study.Z.size:
+        X, Z = study.contrasts()
+        y, unpaired = study.y[study.exchange.rows], study.exchange.intercept
         directions = basis(Z, unpaired)
         for part in pieces(X.shape[1], len(X)):
             present = ~np.isnan(X[:, part])
@@ -81,10 +82,10 @@ def _needed(Z: Array, y: Mask, room: float) -> Mask:
     return needed
 
 
-def refuse_confounded(sample: Sample, names: "pd.Index[Any]", label: str) -> None:
+def refuse_confounded(study: Study, names: "pd.Index[Any]", label: str) -> None:
     """Covariates that give the group away leave no comparison to make."""
-    _, Z, rows = Sample(sample.Z, sample.y, sample.Z, sample.pairs).unrelated_rows()
-    y, unpaired = sample.y[rows], sample.pairs is None
+    Z = study.exchange.contrasts(study.Z)
+    y, unpaired = study.y[study.exchange.rows], study.exchange.intercept
     directions = basis(Z, unpaired)
     left = y - directions @ (directions.T @ y)
     room = _tolerance(len(y), y.sum(), unpaired) - left @ left

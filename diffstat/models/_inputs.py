@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from diffstat._arrays import pieces
 from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing, suggestion
 from diffstat.columns.frames import to_pandas
 from diffstat.columns.numbers import parse_numbers
-from diffstat.sample import pieces
 
 if TYPE_CHECKING:
     from diffstat.formula.design import Encoder

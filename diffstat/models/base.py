@@ -12,7 +12,7 @@ from diffstat._checks import as_penalties, check_stopping
 from diffstat._typing import Array
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
-from diffstat.inference.calibration import Shuffles
+from diffstat.inference.draws import Sampler
 from diffstat.inference.record import Inference
 from diffstat.models._weights import term_weights
 from diffstat.models.data import GroupData
@@ -23,12 +23,12 @@ from diffstat.results.results import (
     RegularizedResults,
     StabilityResults,
 )
-from diffstat.sample import Sample
 from diffstat.solvers.registry import Method, get_solver
+from diffstat.study import Study
 from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably
 
-Build = Callable[[Sample, Method, Array | None], Estimator]
+Build = Callable[[Study, Method, Array | None], Estimator]
 
 
 def _provenance(
@@ -93,9 +93,9 @@ class DiffModel(GroupData, ABC):
         InferenceResults
         """
         n_jobs = self._jobs_for("fit", self._default_method, n_jobs)
-        shuffles = Shuffles(self.sample, fdr, n_permutations, as_entropy(rng), n_jobs)
-        with one_blas_thread(), shuffles:
-            return InferenceResults(self, self._infer(shuffles), fdr, _provenance(rng))
+        sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
+        with one_blas_thread():
+            return InferenceResults(self, self._infer(sampler), fdr, _provenance(rng))
 
     def fit_regularized(
         self,
@@ -157,7 +157,7 @@ class DiffModel(GroupData, ABC):
         if isinstance(alpha, dict) or np.ndim(alpha):
             weights, alpha = term_weights(alpha, self.layout, self.coder), 1.0
         with one_blas_thread():
-            estimator = build(self.sample, method, weights)
+            estimator = build(self.study, method, weights)
             if alpha is None or isinstance(alpha, str):
                 tuning = choose_penalty(
                     "theory" if alpha is None else alpha, estimator,
@@ -189,7 +189,7 @@ class DiffModel(GroupData, ABC):
         weights: Array | None,
     ) -> Estimator:
         """A fit's estimator anew, as results need not hold its matrices or solver."""
-        return build(self.sample, self._method(name, options), weights)
+        return build(self.study, self._method(name, options), weights)
 
     def stability_selection(
         self,
@@ -223,7 +223,7 @@ class DiffModel(GroupData, ABC):
         n_jobs = self._jobs_for("stability", solver.solver.name, n_jobs)
         prepare = partial(self._ranking_estimator, method=solver, weights=None)
         with one_blas_thread():
-            estimator = prepare(self.sample)
+            estimator = prepare(self.study)
             stability = select_stably(
                 estimator, prepare, expected_false=expected_false, cutoff=cutoff,
                 n_subsamples=n_subsamples, entropy=as_entropy(rng), n_jobs=n_jobs,
@@ -242,17 +242,17 @@ class DiffModel(GroupData, ABC):
         return n_jobs
 
     def _ranking_estimator(
-        self, sample: Sample, method: Method, weights: Array | None
+        self, study: Study, method: Method, weights: Array | None
     ) -> Estimator:
-        return self._estimator(sample, method, weights)
+        return self._estimator(study, method, weights)
 
     @abstractmethod
     def _estimator(
-        self, sample: Sample, method: Method, weights: Array | None
+        self, study: Study, method: Method, weights: Array | None
     ) -> Estimator: ...
 
     @abstractmethod
-    def _infer(self, shuffles: Shuffles) -> Inference: ...
+    def _infer(self, sampler: Sampler) -> Inference: ...
 
     @abstractmethod
     def _plan(

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from diffstat._arrays import basis
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
 from diffstat.columns.frames import to_pandas
@@ -17,7 +18,7 @@ from diffstat.models import _columns, _inputs, _rows
 from diffstat.models._inputs import Designed as Designed
 from diffstat.models.coder import RowCoder
 from diffstat.results.layout import Layout
-from diffstat.sample import Sample, basis
+from diffstat.study import Study
 
 
 class Named:
@@ -105,16 +106,16 @@ class GroupData(Named):
         # Results read the rows long after the fit, when the user's may have changed.
         private = designed is not None or _inputs.is_copy(X, table)
         X = _inputs.own_part(X, keep, np.ones(X.shape[1], bool), private)
-        sample = Sample(
-            X, group[keep] == 1, Z[keep], None if subjects is None else subjects[keep]
+        study = Study(
+            X, group[keep], Z[keep], None if subjects is None else subjects[keep]
         )
         if Z.size:
-            _columns.refuse_confounded(sample, coded_names, name)
-            self._require_freedom(sample, levels)
+            _columns.refuse_confounded(study, coded_names, name)
+            self._require_freedom(study, levels)
         self.set_aside: dict[Hashable, str] = {}
-        usable, notes = self._usable_columns(sample, table.columns, levels)
+        usable, notes = self._usable_columns(study, table.columns, levels)
         if not self._needs_complete_rows:
-            notes += _rows.describe_gaps(sample.X, table.columns)
+            notes += _rows.describe_gaps(study.X, table.columns)
         if (after < before).any():
             lacking = listing([f"{column} ({count})" for column, count in gaps])
             notes.append(f"Rows were dropped for values missing in: {lacking}.")
@@ -124,7 +125,7 @@ class GroupData(Named):
             )
 
         X = _inputs.own_part(X, np.ones(len(X), bool), usable, private=True)
-        self.sample = dataclasses.replace(sample, X=X)
+        self.study = dataclasses.replace(study, X=X)
         self.row_labels = rows[keep]
         self.formula = designed.formula if designed else None
         names: list[Hashable] = [*table.columns.tolist()]
@@ -142,7 +143,7 @@ class GroupData(Named):
             pairwise=self._pairwise,
             label_name=name,
             levels=levels,
-            sizes=sample.sizes,
+            sizes=study.sizes,
             dropped=(int(before[0] - after[0]), int(before[1] - after[1])),
             variables=list(compress(names, usable)),
             covariates=adjusted_for,
@@ -235,27 +236,27 @@ class GroupData(Named):
     @property
     def endog(self) -> Array:
         """One for the analysed rows of the non-reference group, zero for the others."""
-        return self.sample.y.astype(float)
+        return self.study.y.astype(float)
 
     @property
     def exog(self) -> Array:
         """The analysed rows and variables."""
-        return self.sample.X
+        return self.study.X
 
-    def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
-        rows = len(sample.y) // (1 if sample.pairs is None else 2)
-        if basis(sample.Z).shape[1] > rows - 3:
+    def _require_freedom(self, study: Study, levels: tuple[Any, Any]) -> None:
+        rows = study.exchange.n_units
+        if basis(study.Z).shape[1] > rows - 3:
             raise ValueError(
                 f"{sample.Z.shape[1]} covariate columns are too many for {rows} rows"
             )
 
     def _usable_columns(
-        self, sample: Sample, names: "pd.Index[Any]", levels: tuple[Any, Any]
+        self, study: Study, names: "pd.Index[Any]", levels: tuple[Any, Any]
     ) -> tuple[Mask, list[str]]:
         """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
         numbering = ("row numbers", names.isin(SAVED_ROW_NAMES))
-        for cause, unusable in chain([numbering], self._faults(sample, levels)):
+        for cause, unusable in chain([numbering], self._faults(study, levels)):
             if (unusable := unusable & usable).any():
                 aside: list[Hashable] = names[unusable].tolist()
                 notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")
@@ -269,13 +270,13 @@ class GroupData(Named):
         return usable, notes
 
     def _faults(
-        self, sample: Sample, levels: tuple[Any, Any]
+        self, study: Study, levels: tuple[Any, Any]
     ) -> Iterator[tuple[str, Mask]]:
         """Each cause for setting variables aside, with those that it applies to."""
-        yield "constant", _columns.is_constant(sample.X)
-        yield "explained by the covariates", _columns.is_explained(sample.X, sample.Z)
-        if sample.pairs is not None and not self._pairwise:
+        yield "constant", _columns.is_constant(study.X)
+        yield "explained by the covariates", _columns.is_explained(study.X, study.Z)
+        if study.exchange.paired and not self._pairwise:
             yield (
                 "unchanged within pairs",
-                np.nansum(np.abs(sample.unrelated_rows()[0]), axis=0) == 0,
+                np.nansum(np.abs(study.exchange.contrasts(study.X)), axis=0) == 0,
             )

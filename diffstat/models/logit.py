@@ -4,13 +4,13 @@ from diffstat._typing import Array
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.logit import LogisticLasso
-from diffstat.inference.calibration import Shuffles
+from diffstat.inference.draws import Sampler
 from diffstat.inference.logit import infer_logit
 from diffstat.inference.pilot import plan_logit
 from diffstat.inference.record import Inference
 from diffstat.models.base import DiffModel
-from diffstat.sample import Sample
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 
 
 class DiffLogit(DiffModel):
@@ -38,14 +38,14 @@ class DiffLogit(DiffModel):
     _default_method, _kinds = "lasso", ("logistic",)
 
     def _estimator(
-        self, sample: Sample, method: Method, weights: Array | None
+        self, study: Study, method: Method, weights: Array | None
     ) -> LogisticLasso:
-        return LogisticLasso(sample, method, weights)
+        return LogisticLasso(study, method, weights)
 
-    def _infer(self, shuffles: Shuffles) -> Inference:
-        return infer_logit(self.sample, shuffles)
+    def _infer(self, sampler: Sampler) -> Inference:
+        return infer_logit(self.study, sampler)
 
     def _plan(
         self, estimate: Estimate, inference: Inference | None, fdr: float
     ) -> Plan:
-        return plan_logit(self.sample, estimate, inference, fdr)
+        return plan_logit(self.study, estimate, inference, fdr)

@@ -9,14 +9,14 @@ from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.means import ThresholdedMeans
-from diffstat.inference.calibration import Shuffles
+from diffstat.inference.draws import Sampler
 from diffstat.inference.means import infer_means
 from diffstat.inference.pilot import plan_means
 from diffstat.inference.record import Inference
-from diffstat.models._columns import is_confounded, is_constant
+from diffstat.models._columns import is_confounded
 from diffstat.models.base import DiffModel
-from diffstat.sample import Sample
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 
 
 class DiffMeans(DiffModel):
@@ -46,40 +46,31 @@ class DiffMeans(DiffModel):
     _needs_complete_rows = False
 
     def _faults(
-        self, sample: Sample, levels: tuple[Any, Any]
+        self, study: Study, levels: tuple[Any, Any]
     ) -> Iterator[tuple[str, Mask]]:
-        present = ~np.isnan(sample.X)
-        for level, member in zip(levels, (~sample.y, sample.y), strict=True):
+        present = ~np.isnan(study.X)
+        for level, member in zip(levels, (~study.y, study.y), strict=True):
             yield (
                 f"under two values in {level}",
                 present.sum(0, where=member[:, None]) < 2,
             )
-        if sample.pairs is not None:
+        if study.exchange.paired:
             yield (
                 "under two complete pairs",
-                (~np.isnan(sample.unrelated_rows()[0])).sum(0) < 2,
+                (~np.isnan(study.exchange.contrasts(study.X))).sum(0) < 2,
             )
-        yield "on its own rows, confounded with a covariate", is_confounded(sample)
-        yield from super()._faults(sample, levels)
-        yield (
-            "constant within each group",
-            is_constant(sample.X, ~sample.y) & is_constant(sample.X, sample.y),
-        )
-        if sample.pairs is not None:
-            yield (
-                "the same change in every pair",
-                is_constant(sample.unrelated_rows()[0]),
-            )
+        yield "on its own rows, confounded with a covariate", is_confounded(study)
+        yield from super()._faults(study, levels)
 
     def _estimator(
-        self, sample: Sample, method: Method, weights: Array | None
+        self, study: Study, method: Method, weights: Array | None
     ) -> ThresholdedMeans:
-        return ThresholdedMeans(sample, method, weights)
+        return ThresholdedMeans(study, method, weights)
 
-    def _infer(self, shuffles: Shuffles) -> Inference:
-        return infer_means(self.sample, shuffles)
+    def _infer(self, sampler: Sampler) -> Inference:
+        return infer_means(self.study, sampler)
 
     def _plan(
         self, estimate: Estimate, inference: Inference | None, fdr: float
     ) -> Plan:
-        return plan_means(self.sample, inference, fdr)
+        return plan_means(self.study, inference, fdr)

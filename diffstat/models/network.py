@@ -4,14 +4,15 @@ import numbers
 from collections.abc import Iterator
 from typing import Any
 
+from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
+from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.estimators.direct import DirectDifference
-from diffstat.estimators.network import Target
 from diffstat.estimators.subtracted import SubtractedGlassos
-from diffstat.inference.calibration import Shuffles
+from diffstat.inference.draws import Sampler
 from diffstat.inference.network import infer_network
 from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Inference
@@ -19,8 +20,8 @@ from diffstat.models._columns import is_constant, is_explained
 from diffstat.models.base import DiffModel
 from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
-from diffstat.sample import Sample, basis
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 
 
 class DiffNetwork(DiffModel):
@@ -95,7 +96,7 @@ class DiffNetwork(DiffModel):
             reference=reference,
             missing=missing,
         )
-        network_jobs("any", *self.sample.X.shape)
+        network_jobs("any", *self.study.X.shape)
 
     @staticmethod
     def from_covariance(
@@ -172,30 +173,30 @@ class DiffNetwork(DiffModel):
         )  # fmt: skip
 
     def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
-        n, p = self.sample.X.shape
+        n, p = self.study.X.shape
         return network_jobs(request, n, p, method, n_jobs)
 
-    def _require_freedom(self, sample: Sample, levels: tuple[Any, Any]) -> None:
-        for level, member in zip(levels, (~sample.y, sample.y), strict=True):
-            if basis(sample.Z[member]).shape[1] > member.sum() - 3:
+    def _require_freedom(self, study: Study, levels: tuple[Any, Any]) -> None:
+        for level, member in zip(levels, (~study.y, study.y), strict=True):
+            if basis(study.Z[member]).shape[1] > member.sum() - 3:
                 raise ValueError(
                     f"{sample.Z.shape[1]} covariate columns are too many for the "
                     f"{member.sum()} rows of group {level!r}"
                 )
 
     def _faults(
-        self, sample: Sample, levels: tuple[Any, Any]
+        self, study: Study, levels: tuple[Any, Any]
     ) -> Iterator[tuple[str, Mask]]:
-        yield from super()._faults(sample, levels)
-        for level, member in zip(levels, (~sample.y, sample.y), strict=True):
-            yield f"constant in {level}", is_constant(sample.X, member)
-            if sample.Z.size:
-                explained = is_explained(sample.X[member], sample.Z[member])
+        yield from super()._faults(study, levels)
+        for level, member in zip(levels, (~study.y, study.y), strict=True):
+            yield f"constant in {level}", is_constant(study.X, member)
+            if study.Z.size:
+                explained = is_explained(study.X[member], study.Z[member])
                 yield f"explained by the covariates in {level}", explained
 
     def _estimator(
         self,
-        sample: Sample,
+        study: Study,
         method: Method,
         weights: Array | None,
         threshold: float | None = None,
@@ -205,7 +206,7 @@ class DiffNetwork(DiffModel):
         if network_alpha is not None and "partial_correlation" not in offers:
             raise ValueError(f"method {name!r} takes no network_alpha")
         if method.solver.kind == "precision":
-            return SubtractedGlassos(sample, method, weights, self._target, threshold)
+            return SubtractedGlassos(study, method, weights, self._target, threshold)
         if threshold:
             raise ValueError(
                 f"method {name!r} is sparse as it is, and takes no threshold"
@@ -216,17 +217,17 @@ class DiffNetwork(DiffModel):
                 f"method {name!r} does not support target={self.target!r}: pass "
                 f"target={other!r} to the model (--target {other} on the command line)"
             )
-        return DirectDifference(sample, method, weights, self._target, network_alpha)
+        return DirectDifference(study, method, weights, self._target, network_alpha)
 
     def _ranking_estimator(
-        self, sample: Sample, method: Method, weights: Array | None
+        self, study: Study, method: Method, weights: Array | None
     ) -> Estimator:
-        return self._estimator(sample, method, weights, threshold=0)
+        return self._estimator(study, method, weights, threshold=0)
 
-    def _infer(self, shuffles: Shuffles) -> Inference:
-        return infer_network(self.sample, self._target, shuffles)
+    def _infer(self, sampler: Sampler) -> Inference:
+        return infer_network(self.study, self._target, sampler)
 
     def _plan(
         self, estimate: Estimate, inference: Inference | None, fdr: float
     ) -> Plan:
-        return plan_network(self.sample, self._target, estimate, inference, fdr)
+        return plan_network(self.study, self._target, estimate, inference, fdr)

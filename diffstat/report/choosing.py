@@ -34,17 +34,17 @@ def leading(results: Results, most: int) -> Indices:
 
 def _scale(results: Results) -> Array | None:
     """What frees each variable of its units; None if it has none or is unknown."""
-    layout, sample = results._layout, results.model.sample
+    layout, study = results._layout, results.model.study
     if results._estimate.scale is not None:
         return results._estimate.scale
     if layout.value_name == "precision entry":
         return np.mean(results._diagonals(), axis=0) ** -0.5
-    if layout.pairwise or sample is None:
+    if layout.pairwise or study is None:
         return None
     if isinstance(results.diagnostics._plan, MeansPlan):
-        variances = [np.nanvar(sample.X[rows], 0) for rows in (~sample.y, sample.y)]
+        variances = [np.nanvar(study.X[rows], 0) for rows in (~study.y, study.y)]
         return np.average(variances, axis=0, weights=layout.sizes) ** -0.5
-    return sample.X.std(axis=0)
+    return study.X.std(axis=0)
 
 
 def common_scale(

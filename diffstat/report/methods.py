@@ -82,7 +82,7 @@ def paragraph(results: Results) -> str:
         f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas")
     )
     # Saved results may have been fitted by another version than the one at hand.
-    saved = results.model.sample is None
+    saved = results.model.study is None
     work = (
         "This report was made from saved results" if saved else "The analysis was run"
     )

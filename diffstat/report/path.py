@@ -79,7 +79,7 @@ def path(results: Results, ax: Axes | None) -> Axes:
         raise ValueError("only a penalised fit has a path; use fit_regularized()")
     tuning = results.tuning
     solvable = (
-        results._provenance.rebuild is not None and results.model.sample is not None
+        results._provenance.rebuild is not None and results.model.study is not None
     )
     if not solvable and tuning.criterion is None:
         raise ValueError(

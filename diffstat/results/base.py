@@ -23,7 +23,7 @@ from diffstat.resampling import one_blas_thread
 from diffstat.results.diagnostics import Diagnostics
 from diffstat.results.layout import Layout
 from diffstat.results.showing import Showing
-from diffstat.sample import Sample
+from diffstat.study import Study
 
 if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
@@ -33,7 +33,7 @@ class Fitted(Protocol):
     """What results need of their model."""
 
     layout: Layout
-    sample: Sample
+    study: Study
     row_labels: "pd.Index[Any]"
     coder: Any
     set_aside: dict[Hashable, str]
@@ -157,7 +157,7 @@ class Results(Showing, ABC):
         with one_blas_thread():
             return Diagnostics(
                 sample_rate(estimate, layout.sizes, len(layout.variables)),
-                assess(self.model.sample, estimate),
+                assess(self.model.study, estimate),
                 self.model._plan(estimate, self._inference, getattr(self, "fdr", 0.05)),
                 layout,
             )
@@ -210,10 +210,10 @@ class Results(Showing, ABC):
         model = self.model
         if model.coder is None:
             raise ValueError("prediction needs the rows, not only their covariances")
-        if exog is None and model.sample is None:
+        if exog is None and model.study is None:
             raise ValueError("a saved file holds no rows, so give predict some")
         X, Z = (
-            (model.sample.X, model.sample.Z)
+            (model.study.X, model.study.Z)
             if exog is None
             else model.coder.encode(exog, covariates)
         )

@@ -34,8 +34,14 @@ def _lasso(
 
 
 def _glasso(
-    problem: PrecisionProblem, alphas: list[float], **options: Any
+    problem: PrecisionProblem, alphas: list[float], sparse: bool = False, **options: Any
 ) -> Iterator[Solution]:
+    if sparse:
+        fit, theta = glasso.solve_correlations(
+            problem.S, alphas[0], problem.weights, **options
+        )
+        yield Solution(theta, fit.gap, fit.converged)  # type: ignore[arg-type]
+        return
     for fit in glasso.iterate_path(problem.S, alphas, problem.weights, **options):
         yield Solution(fit.precision, fit.gap, fit.converged)
 
@@ -57,7 +63,7 @@ _UNPENALISED = frozenset({"unpenalised"})
 SOLVERS = (
     Solver("threshold", MeansProblem.kind, _threshold, _UNPENALISED),
     Solver("lasso", LogisticProblem.kind, _lasso, _UNPENALISED),
-    Solver("glasso", PrecisionProblem.kind, _glasso, _UNPENALISED),
+    Solver("glasso", PrecisionProblem.kind, _glasso, _UNPENALISED | {"sparse"}),
     Solver(
         "logistic",
         DifferenceProblem.kind,

@@ -111,6 +111,13 @@ class SparsePrecision(NamedTuple):
         diagonal = matrix.diagonal().copy()
         return cls(diagonal, starts, columns.astype(np.intc), matrix[used])
 
+    def dense(self) -> Array:
+        matrix, p = np.diag(self.diagonal), len(self.diagonal)
+        matrix[np.repeat(np.arange(p), np.diff(self.starts)), self.columns] = (
+            self.values
+        )
+        return matrix
+
 
 def graphical_lasso(
     S: ArrayLike,

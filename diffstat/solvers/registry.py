@@ -8,7 +8,8 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
 from diffstat.solvers import builtin
-from diffstat.solvers.contract import KINDS, Problem, Solution, Solver
+from diffstat.solvers.contract import KINDS, PrecisionProblem, Problem, Solution, Solver
+from diffstat.solvers.glasso import SparsePrecision
 from diffstat.solvers.verification import verified_path
 
 _GROUP = "diffstat.solvers"
@@ -157,3 +158,13 @@ class Method:
         if solver == _BUILT_IN.get(solver.name):  # it carries its own certificate
             return iter(solver.solve(problem, alphas, **self.options))
         return verified_path(solver, problem, alphas, self.options)
+
+    def sparse(
+        self, problem: PrecisionProblem, alpha: float, **options: Any
+    ) -> tuple[SparsePrecision, float, bool]:
+        """For inner loops: one sparse precision matrix, its gap, and if it converged."""
+        if "sparse" in self.solver.capabilities:
+            (found,) = self.solver.solve(problem, [alpha], sparse=True, **options)
+            return found.estimate, found.gap, found.converged  # type: ignore[return-value]
+        (found,) = Method(self.solver, options).path(problem, [alpha])
+        return SparsePrecision.of(found.estimate), found.gap, found.converged

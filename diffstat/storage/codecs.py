@@ -115,8 +115,8 @@ class Label:
 def _compresses(array: Any) -> bool:
     """Whether a sample halves. Deflating other floats is slow, and gains little."""
     step = array.size // 4096 + 1
-    sample = array.flat[::step].tobytes()
-    return len(zlib.compress(sample, 1)) < len(sample) / 2
+    study = array.flat[::step].tobytes()
+    return len(zlib.compress(study, 1)) < len(study) / 2
 
 
 class Floats:

@@ -32,7 +32,7 @@ class SavedModel(Named):
     formula: str | None
     coder: RowCoder | None
     set_aside: dict[Hashable, str]
-    sample = None
+    study = None
 
 
 @dataclass(frozen=True)

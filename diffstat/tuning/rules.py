@@ -14,10 +14,10 @@ from diffstat._checks import (
 )
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
-from diffstat.resampling import folds, run_tasks
-from diffstat.sample import Sample
+from diffstat.resampling import run_tasks
 from diffstat.solvers.contract import NoOptimumError
 from diffstat.solvers.ordering import first_largest, least_tied
+from diffstat.study import Study
 
 RULES = ("theory", "cv", "ebic")
 _EBIC_GAMMA = 0.5
@@ -38,7 +38,7 @@ class Tuning:
 def choose_penalty(
     rule: str,
     estimator: Estimator,
-    prepare: Callable[[Sample], Estimator],
+    prepare: Callable[[Study], Estimator],
     *,
     n_folds: int,
     one_se: bool,
@@ -120,7 +120,7 @@ def solve_at(estimator: Estimator, tuning: Tuning) -> tuple[Any, Tuning]:
 
 
 def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
-    n, loss = len(estimator.sample.y), estimator.loss_on(estimator.sample)
+    n, loss = len(estimator.study.y), estimator.loss_on(estimator.study)
     price = math.log(n) + 2 * _EBIC_GAMMA * math.log(estimator.candidates)
     return _along(
         estimator, alphas, lambda s: 2 * n * loss(s) + price * estimator.count(s)
@@ -128,34 +128,34 @@ def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
 
 
 def _refitted_losses(
-    sample: Sample,
-    prepare: Callable[[Sample], Estimator],
+    study: Study,
+    prepare: Callable[[Study], Estimator],
     fold: Indices,
     k: int,
     alphas: list[float],
 ) -> Array:
-    estimator = prepare(sample.take(fold != k))
-    return _along(estimator, alphas, estimator.held_out_loss(sample.take(fold == k)))
+    estimator = prepare(study.take(fold != k))
+    return _along(estimator, alphas, estimator.held_out_loss(study.take(fold == k)))
 
 
 def _cross_validation(
     estimator: Estimator,
-    prepare: Callable[[Sample], Estimator],
+    prepare: Callable[[Study], Estimator],
     n_folds: int,
     entropy: int,
     n_jobs: int | None,
 ) -> Callable[[list[float]], Array]:
     """Held-out losses by fold. Preprocessing sees only the training rows."""
-    sample = estimator.sample
+    study = estimator.study
     require_count("n_folds", n_folds, 2)
-    if min(sample.sizes) < 4:
+    if min(study.sizes) < 4:
         raise ValueError(
             f"cross-validation needs 4 rows in each group, not {min(sample.sizes)}"
         )
-    count = min(n_folds, *sample.sizes)
-    fold = folds(sample, count, np.random.default_rng(entropy))
+    count = min(n_folds, *study.sizes)
+    fold = study.exchange.folds(count, np.random.default_rng(entropy))
     losses = estimator.fold_losses(fold) or partial(
-        _refitted_losses, sample, prepare, fold
+        _refitted_losses, study, prepare, fold
     )
 
     def score(alphas: list[float]) -> Array:

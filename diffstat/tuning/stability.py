@@ -12,9 +12,9 @@ from diffstat._checks import (
 )
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
-from diffstat.resampling import folds, run_tasks
-from diffstat.sample import Sample
+from diffstat.resampling import run_tasks
 from diffstat.solvers.ordering import largest
+from diffstat.study import Study
 from diffstat.tuning.rules import while_bounded
 
 
@@ -36,7 +36,7 @@ class Stability:
 
 def select_stably(
     estimator: Estimator,
-    prepare: Callable[[Sample], Estimator],
+    prepare: Callable[[Study], Estimator],
     *,
     expected_false: float,
     cutoff: float,
@@ -45,11 +45,11 @@ def select_stably(
     n_jobs: int | None,
 ) -> Stability:
     """Let each half select as many as keeps the bound within ``expected_false``."""
-    sample, candidates = estimator.sample, estimator.candidates
+    study, candidates = estimator.study, estimator.candidates
     if not (isinstance(cutoff, numbers.Real) and 0.5 < cutoff <= 1):
         raise ValueError(f"cutoff must be above 0.5 and at most 1, not {cutoff!r}")
     require_count("n_subsamples", n_subsamples, 2)
-    if min(sample.sizes) < 8:
+    if min(study.sizes) < 8:
         raise ValueError(
             f"stability selection needs 8 rows in each group, not {min(sample.sizes)}"
         )
@@ -64,7 +64,7 @@ def select_stably(
     most = int(math.sqrt(expected_false * room) + 1e-9)
 
     def select(_: int, rng: np.random.Generator) -> tuple[Indices, float]:
-        half = prepare(sample.take(folds(sample, 2, rng) == 0))
+        half = prepare(study.take(study.exchange.folds(2, rng) == 0))
         alphas, strengths, reached = half.ranking_alphas(), np.zeros(candidates), 0.0
         for alpha, solution in zip(alphas, while_bounded(half, alphas), strict=False):
             strengths, reached = half.strengths(solution), alpha

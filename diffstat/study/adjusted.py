@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffstat._arrays import basis, is_rounding, nonzero, pieces, squares
 from diffstat._typing import Array, Indices
-from diffstat.sample import Sample, basis, is_rounding, nonzero, pieces, squares
+from diffstat.study import Study
 
 
 class Adjusted:
@@ -31,10 +32,9 @@ class Adjusted:
         self.factor = (self.spread > 0) / nonzero(self.spread)
 
     @classmethod
-    def of(cls, sample: Sample) -> "Adjusted":
+    def of(cls, study: Study) -> "Adjusted":
         """A sample's variables; with pairs, their differences."""
-        X, Z, _ = sample.unrelated_rows()
-        return cls(X, Z, sample.pairs is None)
+        return cls(*study.contrasts(), study.exchange.intercept)
 
     def _explained(self, rows: slice, columns: slice | Indices | list[int]) -> Array:
         # Transposed, so as to lie column by column, as a sample's variables do.

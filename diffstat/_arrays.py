@@ -1,56 +1,13 @@
-"""Two groups of rows, as the layers without labels see them."""
+"""Small operations on tables of numbers, which the layers share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from diffstat._typing import Array, Indices, Mask
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Variables ``X``, membership ``y`` of the second group and covariates ``Z``.
-
-    ``Z`` has no intercept, and perhaps no columns. With ``pairs``, rows that share a
-    code are one subject, seen once in each group.
-    """
-
-    X: Array
-    y: Mask
-    Z: Array
-    pairs: Indices | None = None
-
-    @property
-    def sizes(self) -> tuple[int, int]:
-        second = int(np.count_nonzero(self.y))
-        return len(self.y) - second, second
-
-    def take(self, rows: Mask | Indices) -> "Sample":
-        pairs = None if self.pairs is None else self.pairs[rows]
-        return Sample(_rows_of(self.X, rows), self.y[rows], self.Z[rows], pairs)
-
-    def partners(self) -> Indices:
-        """Each pair's row in the first group, over its row in the second."""
-        assert self.pairs is not None
-        return np.lexsort((self.y, self.pairs)).reshape(-1, 2).T
-
-    def unrelated_rows(self) -> tuple[Array, Array, Indices | slice]:
-        """``X``, ``Z`` and where to find their labels; for pairs, as differences.
-
-        A difference is the second group's row less the first's, and has the label of
-        the former, so swapping a pair's labels flips its sign.
-        """
-        if self.pairs is None:
-            return self.X, self.Z, slice(None)
-        first, second = self.partners()
-        changes = _rows_of(self.X, second)
-        for part in pieces(changes.shape[1], len(changes)):
-            changes[:, part] -= _rows_of(self.X[:, part], first)
-        return changes, self.Z[second] - self.Z[first], second
-
-
-def _rows_of(X: Array, rows: Mask | Indices) -> Array:
+def rows_of(X: Array, rows: Mask | Indices) -> Array:
     """``X[rows]``, column by column if that is how ``X`` lies."""
     if not X.flags.f_contiguous:
         return X[rows]
