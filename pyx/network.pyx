@@ -151,7 +151,8 @@ def debias(
     times ``unbiased``, in the units of ``deviation``; or if that factor is zero,
     Fisher transforms of partial correlations.
 
-    Returns T's diagonal, and the sum of theta's absolute partial correlations.
+    Returns T's diagonal, and the sums of T's and of theta's absolute partial
+    correlations, both over theta's edges.
     """
     cdef const double[::1] own = theta.diagonal
     cdef const Py_ssize_t[::1] starts = theta.starts
@@ -169,7 +170,7 @@ def debias(
     cdef floating* C = &scratch[0, 0, 0]
     cdef floating* fourth = &scratch[1, 0, 0]
     cdef bint given = sandwich is not None
-    cdef double middle, strength = 0
+    cdef double middle, debiased = 0, penalised = 0
     with nogil:
         cross_products(u, <int>p, <int>n, <int>width, C, <int>step)
         for i in range(p * width):
@@ -199,14 +200,17 @@ def debias(
                 i = columns[k]
                 if i > j:
                     entries[i] += <floating>(2 * values[k])
-                    strength += fabs(values[k]) / sqrt(own[i] * own[j])
+                    debiased += min(
+                        fabs(entries[i]) / sqrt(diagonal[i] * diagonal[j]), 1
+                    )
+                    penalised += fabs(values[k]) / sqrt(own[i] * own[j])
             debias_row(
                 p - 1 - j, entries + j + 1, C + j * step + j + 1,
                 fourth + j * step + j + 1, spread + j, noise + j, unit + j,
                 unbiased != 0, <floating>(1 / freedom), &out[0, first], &out[1, first],
             )
             first += p - 1 - j
-    return diagonal.base, strength
+    return diagonal.base, (debiased, penalised)
 
 
 cdef inline void debias_row(
@@ -245,28 +249,6 @@ cdef inline void debias_row(
         for i in range(count):
             value = -entries[i] * own_unit * unit[i + 1]
             tested[i] = arctanh(min(max(value, -limit), limit))
-
-
-def widen_for_ties(
-    const double[:, ::1] tied,
-    const double[:, ::1] latent,
-    const double[::1] reliability,
-    double floor,
-    floating[::1] variance,
-):
-    """Two mostly tied variables can hardly correlate negatively, so undoing the ties
-    magnifies such a correlation and its error beyond their reliability.
-    """
-    cdef Py_ssize_t i, j, first = 0, p = tied.shape[0]
-    cdef double restored, ratio
-    with nogil:
-        for j in range(p - 1):
-            first -= j + 1
-            for i in range(j + 1, p):
-                restored = fabs(latent[j, i]) * reliability[j] * reliability[i]
-                ratio = max((restored + floor) / (fabs(tied[j, i]) + floor), 1)
-                variance[first + i] *= <floating>(ratio * ratio)
-            first += p
 
 
 def compare(

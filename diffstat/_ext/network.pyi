@@ -24,10 +24,7 @@ def debias(
     freedom: float,
     scratch: NDArray[Any],
     out: NDArray[Any],
-) -> tuple[Array, float]: ...
-def widen_for_ties(
-    tied: Array, latent: Array, reliability: Array, floor: float, variance: Array
-) -> None: ...
+) -> tuple[Array, tuple[float, float]]: ...
 def compare(
     first: Array,
     second: Array,

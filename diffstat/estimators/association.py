@@ -155,6 +155,17 @@ class Association:
     def correlations(self, g: int) -> Array:
         return correlation(self.covariance(g))
 
+    def pooled_correlations(self) -> Array:
+        """Both groups' correlations, each weighted by its information.
+
+        With these weights the average is uncorrelated with the difference.
+        """
+        pooled, total = 0.0, 0.0
+        for g, n in enumerate(self.study.sizes):
+            weight = n * np.outer(*2 * [self.reliability[g] ** 2])
+            pooled, total = pooled + weight * self.correlations(g), total + weight
+        return correlation(clip_spectrum(pooled / total, len(self.rows)))
+
 
 def padded(n: int) -> int:
     return -(-n // 16) * 16

@@ -79,7 +79,7 @@ def calibrate(
 
     count = beyond.draws
     least, total = max(least_pvalue, 1 / (count + 1)), (count + 1) * len(bins)
-    pooled = (beyond.counts + _from_the_top(own.counts)) / total
+    pooled = np.maximum(beyond.counts + _from_the_top(own.counts), 1) / total
     floor = 2 * ndtr(-GRID) * at_least_normal
 
     def qvalues(errors: float) -> Array:
@@ -99,7 +99,7 @@ def calibrate(
         n_permutations=count,
         least_qvalue=least,
         overall=_combined_test(np.vstack(overall), least),
-        strength=None if own.strength is None else _shift_test(strength, least),
+        strength=None if own.strength is None else _strength_test(strength, least),
         nodes=None
         if own.nodes is None
         else np.vstack([own.nodes, np.maximum(reached / (count + 1), least)]),
@@ -162,8 +162,13 @@ def _combined_test(summaries: Array, least: float) -> TestResult:
     return TestResult(float(unusual[0]), _share_as_large(unusual, least))
 
 
-def _shift_test(parts: list[Array | None], least: float) -> TestResult:
-    """Draw zero less the mean of the draws, which is the statistic's bias."""
-    values = np.hstack([part for part in parts if part is not None])
-    values -= values.mean()
-    return TestResult(float(values[0]), _share_as_large(np.abs(values), least))
+def _strength_test(parts: list[Array | None], least: float) -> TestResult:
+    """Draw zero less the mean of the draws, which is the bias.
+
+    Debiased edges give the estimate. Penalised ones misstate a change, but vary much
+    less, so they give the test, which counts only in the estimate's direction.
+    """
+    draws = np.vstack([part for part in parts if part is not None])
+    debiased, penalised = (draws - draws.mean(axis=0)).T
+    toward = np.append(penalised[0] * np.sign(debiased[0]), np.abs(penalised[1:]))
+    return TestResult(float(debiased[0]), _share_as_large(toward, least))

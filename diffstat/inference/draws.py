@@ -21,8 +21,8 @@ _LEAST_BATCHES = 20  # their spread gives the Monte Carlo error
 class Scores(NamedTuple):
     """Roughly standard normal scores: a row for each draw, a column for each parameter.
 
-    ``evidence`` replaces them in the global test. ``strength`` is one more number for
-    each draw, which is tested on its own.
+    ``evidence`` replaces them in the global test. ``strength`` has a row for each draw
+    of a network: the difference in overall strength, debiased and penalised.
     """
 
     z: Array

@@ -19,10 +19,7 @@ from diffstat.solvers.registry import Method, get_solver
 
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular
 _TOL = 1e-5  # debiasing removes the solver's error to first order
-import os
-
-_FADE = float(os.environ.get("FADE", 0.35))
-_WIDEN = int(os.environ.get("WIDEN", 1))
+_FULL_WEIGHTING = 0.35  # the penalty from which an error is wholly the weighted one
 
 
 class Edges(NamedTuple):
@@ -32,7 +29,9 @@ class Edges(NamedTuple):
     theta: SparsePrecision
     debiased_diagonal: Array
     deviation: Array  # of each variable's residuals
-    strength: float
+    strength: (
+        Array  # sums of absolute partial correlations on Theta's edges: T's, Theta's
+    )
     penalty: float
     gap: float
     converged: bool
@@ -93,7 +92,9 @@ class EdgeContrasts:
     def contrast(self, a: Edges, b: Edges, out: Any, *, studentised: bool) -> None:
         """Write each edge's standard error, or its difference over that."""
         precision = self.association.target.precision
-        weighting = 0 if precision else min(max(a.penalty, b.penalty) / _FADE, 1)
+        weighting = (
+            0 if precision else min(max(a.penalty, b.penalty) / _FULL_WEIGHTING, 1)
+        )
         roots = np.sqrt(a.debiased_diagonal), np.sqrt(b.debiased_diagonal)
         diagonals = np.array(
             [a.theta.diagonal, b.theta.diagonal, *roots], a.table.dtype
@@ -107,11 +108,10 @@ class EdgeContrasts:
         deviation, loadings = association.standardise(
             g, member, order, X, space.products[0]
         )
-        S = observed = space.products[0, :p, :p]
+        S = space.products[0, :p, :p]
         if association.series is not None:
             X /= association.reliability[g, :, None]
-            observed = S.astype(float)
-            latent = association.undo_ties(g, observed, loadings, table.dtype)
+            latent = association.undo_ties(g, S.astype(float), loadings, table.dtype)
             S = correlation(latent)
 
         penalty, gap, converged = 0.0, 0.0, True
@@ -140,11 +140,15 @@ class EdgeContrasts:
             unbiased if association.target.precision else 0,
             freedom, space.products, table,
         )  # fmt: skip
-        if association.series is not None and _WIDEN:
-            reliability = association.reliability[g]
-            kernel.widen_for_ties(observed, S, reliability, n**-0.5 / 2, table[1])
         return Edges(
-            table, theta, diagonal, deviation, strength, penalty, gap, converged
+            table,
+            theta,
+            diagonal,
+            deviation,
+            np.array(strength),
+            penalty,
+            gap,
+            converged,
         )
 
 

@@ -9,9 +9,10 @@ References
 ----------
 Hoff (2007), "Extending the rank likelihood for semiparametric copula estimation",
 Annals of Applied Statistics 1, 265-283.
-"""
 
-import math
+Meinshausen (2007), "Relaxed lasso", Computational Statistics and Data Analysis 52,
+374-393.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from scipy.special import ndtr, ndtri
 from diffstat._arrays import nonzero, squares
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Indices
+from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.association import Association
 from diffstat.estimators.scores import normal_scores
 from diffstat.solvers.contract import PrecisionProblem
@@ -29,9 +31,7 @@ from diffstat.solvers.registry import Method
 Orders = list[NDArray[np.intc]]  # for each group: a variable to a row, rows ascending
 
 _BURN_IN, _THINNING = 15, 2  # Gibbs sweeps before the first copy, and between copies
-import os
-
-_PEN = float(os.environ.get("PEN", 0.5))
+_TOL = 1e-10  # so that the latent values agree between processors
 
 
 def latent_orders(
@@ -97,15 +97,16 @@ def _tie_blocks(values: Array) -> Array:
 
 
 def _pooled_precision(association: Association, glasso: Method) -> SparsePrecision:
-    """The one latent network that both groups have under the null."""
-    sizes, p = association.study.sizes, association.values.shape[0]
-    pooled = sum(
-        n / sum(sizes) * association.correlations(g) for g, n in enumerate(sizes)
-    )
-    problem = PrecisionProblem(np.asarray(pooled), association.penalty_weights)
-    return glasso.sparse(
-        problem, _PEN * math.sqrt(math.log(p) / sum(sizes)), tol=1e-10
-    )[0]
+    """The one latent network that both groups have under the null.
+
+    A penalty would weaken its edges, and none would take noise for edges. So the lasso
+    only chooses them, and they are fitted again with a tenth of it (Meinshausen 2007).
+    """
+    pooled, weights = association.pooled_correlations(), association.penalty_weights
+    alpha = network_penalty(*association.rows.shape)
+    chosen = glasso.sparse(PrecisionProblem(pooled, weights), alpha, tol=_TOL)[0]
+    relaxed = np.where(chosen.dense(), 0.1, 1) * weights
+    return glasso.sparse(PrecisionProblem(pooled, relaxed), alpha, tol=_TOL)[0]
 
 
 def _sweep(

@@ -75,7 +75,8 @@ def infer_means(study: Study, sampler: Sampler) -> Inference:
     nulls = [shuffles(regressions, exchange, max(count - resampled, 1))]
     if 0 < resampled < count:
         nulls.append(skew.bootstrap(shift, resampled, regressions.batch))
-    standard, kept = pooling.learn(observed, nulls[0], sampler, centred=False)
+    moments, kept = pooling.learn(observed, nulls[0], sampler)
+    standard = moments.beside_normal()
     calibration = calibrate(
         observed, pooling.tallies(nulls, kept, sampler, standard, 0), standard,
         fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), at_least_normal=True,

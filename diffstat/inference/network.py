@@ -17,18 +17,15 @@ from diffstat.inference.edges import EdgeContrasts, Edges
 from diffstat.inference.record import Inference
 from diffstat.study import Study
 
-_WORK = 3e10  # the shuffles may cost so many products of two values
+_WORK = 2.5e11  # the shuffles may cost so many products of two values
+_MOST_ALLOWED = 1.5
 _DRAWS_PER_COPY, _MOST_LATENT = 50, 2**25  # of the latent values; and of their cells
-import os
-
-_B = int(os.environ.get("B", 0))
-_STR = os.environ.get("STR", "old")
 
 
 def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
     """Estimate and test the difference for every pair of variables."""
     (n, p), networks = study.X.shape, Networks(study, target)
-    count = _B or sampler.count(min(_WORK / (p * p * (n + 1000)), 1999))
+    count = sampler.count(min(_WORK / (p * p * (n + 1000)), 1999))
     copies = max(min(count // _DRAWS_PER_COPY, _MOST_LATENT // (n * p)), 1)
     statistic = EdgeContrasts(networks, copies, np.random.default_rng(sampler.entropy))
     # Covariates are regressed out of every draw, so they need not limit the shuffles.
@@ -44,7 +41,9 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
     observed = Scores(z[None], strength=np.array([second.strength - first.strength]))
     null = shuffles(statistic, exchange, count)
     # Unequal sizes and unlike ties bias the groups unequally. The draws show how much.
-    standard, kept = pooling.learn(observed, null, sampler, centred=True)
+    moments, kept = pooling.learn(observed, null, sampler)
+    standard = moments.beside_each_other()
+    del moments
     calibration = calibrate(
         observed, pooling.tallies([null], kept, sampler, standard, p), standard,
         fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), nodes=p,
@@ -55,12 +54,12 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
     # The bias is mostly the smaller group's, so that group's value takes most of it.
     share = study.y.mean()
     values += np.outer([share, share - 1], standard.centre * error)
-    error *= standard.unit * standard.spread(z)
-    slope = 1.0 if target.precision else _to_correlations(values)
+    error *= standard.unit
     if target.precision:
-        units = pair_products(1 / networks.unit)
-        values *= units
-        slope = units
+        slope = pair_products(1 / networks.unit)
+        values *= slope
+    else:
+        slope = _to_correlations(values)
     params, bse = values[1] - values[0], slope * error
 
     precisions = [_in_rows_units(group, networks) for group in groups]
@@ -69,33 +68,27 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
         max(first.penalty, second.penalty), first.gap + second.gap,
         first.converged and second.converged,
     )  # fmt: skip
-    limit = math.inf if target.precision else 2
     if not statistic.penalised:
-        name = "inverse correlation matrices"
-        return Inference(name, estimate, bse, calibration, limit=limit)
-    stretch = pair_products(
-        np.sqrt(surviving_share(first) * surviving_share(second)) ** -1
-    )
+        return Inference("inverse correlation matrices", estimate, bse, calibration)
+    stretch = shrinkage_allowance(first, second)
     return Inference(
         "debiased graphical lassos", estimate, bse, calibration,
-        far_params=params * stretch, far_bse=bse * stretch, limit=limit,
+        far_params=params * stretch, far_bse=bse * standard.deviation * stretch,
     )  # fmt: skip
 
 
-def surviving_share(group: Edges) -> Array:
-    if _STR == "old":
-        return (
-            np.minimum(2 * group.theta.diagonal / group.debiased_diagonal - 1, 1) ** 0.5
-        )
-    t = group.theta
-    sums = np.add.reduceat(np.append(np.abs(t.values), 0), t.starts[:-1]) * (
-        np.diff(t.starts) > 0
+def shrinkage_allowance(first: Edges, second: Edges) -> Array:
+    """By edge: how many times its estimate the true difference may be.
+
+    Debiasing is one Newton step from the penalised matrix, and falls short where the
+    penalty took most. ``T[j, j] / Theta[j, j]`` shows how much it took from variable j.
+    An edge has both its variables' factors, averaged over the groups. Near-duplicates
+    would get huge ones, though their estimates hardly vary, so there is a limit.
+    """
+    ratios = (
+        np.maximum(g.debiased_diagonal / g.theta.diagonal, 1) for g in (first, second)
     )
-    if _STR == "ratio":
-        return np.minimum(t.diagonal / group.debiased_diagonal, 1) ** 0.5
-    if _STR == "ratio1":
-        return np.minimum(t.diagonal / group.debiased_diagonal, 1)
-    return np.maximum(1 - group.penalty * sums, 0.3) ** float(_STR)
+    return np.minimum(pair_products(np.sqrt(math.prod(ratios))), _MOST_ALLOWED)
 
 
 def _to_correlations(values: Array) -> Array:

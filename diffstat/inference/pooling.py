@@ -25,34 +25,64 @@ _MOST_KEPT = 1e9  # bytes of scores; beyond that, the draws are made a second ti
 class Standard(NamedTuple):
     """Each parameter's place and width under the null, from all the draws.
 
-    A draw's standardised score is ``(z - centre) / unit / spread``, where ::
-
-        spread = max(kurtosis - slack, 1) ** (1 / 4)
-
-    and ``kurtosis`` is the mean of ``((z - centre) / unit) ** 4 / 3`` over the other
-    draws, which is one for a normal score. Skewed or sparse variables have wide nulls,
-    and would raise the bar for the rest; ``slack`` leaves the others as they are.
+    A draw's standardised score is ``d / spread``, where ``d = (z - centre) / unit`` and
+    ``spread = max(width - own_share * d**4, 1) ** (1 / 4)``. The ``width`` is a mean of
+    fourth powers, so a draw's own is left out of it; it is above one only for the
+    parameters whose nulls are so wide that they would raise the bar for the rest.
     """
 
     centre: Array
     unit: float = 1.0
-    kurtosis: Array | None = (
-        None  # summed over all the draws, and divided by the others
-    )
-    others: int = 1
-
-    @property
-    def slack(self) -> float:
-        """Three standard errors of a normal score's kurtosis: var(z^4) is 96."""
-        return 3 * math.sqrt(96 / self.others) / 3
+    width: Array | None = None
+    own_share: float = 0.0
+    deviation: Array | None = None  # of each parameter's d
 
     def spread(self, z: Array) -> Array:
-        """For one draw that was among those learnt from."""
-        if self.kurtosis is None:
-            return np.ones(len(z))
-        own = ((z - self.centre) / self.unit) ** 4 / 3 / self.others
-        spread: Array = np.maximum(self.kurtosis - own - self.slack, 1) ** 0.25
+        """For a draw that was among those learnt from."""
+        assert self.width is not None
+        own = self.own_share * ((z - self.centre) / self.unit) ** 4
+        spread: Array = np.maximum(self.width - own, 1) ** 0.25
         return spread
+
+
+class Moments(NamedTuple):
+    """Each parameter's mean score, square, cube and fourth power, over all draws."""
+
+    powers: Array
+    others: int  # draws beside any one
+
+    def beside_normal(self) -> Standard:
+        """For scores that are standard normal by design, unless the data are skewed.
+
+        A normal score's fourth power has mean 3 and variance 96, so a null is wide if
+        it passes that mean by three standard errors.
+        """
+        share, zero = 1 / self.others / 3, np.zeros(self.powers.shape[1])
+        width = self.powers[3] * (self.others + 1) * share - math.sqrt(96 / self.others)
+        return Standard(zero, 1.0, width, share)
+
+    def beside_each_other(self) -> Standard:
+        """For scores with a bias of their own, and a common spread that is unknown.
+
+        Strong edges have the larger spreads, so scaling each score by its own would
+        cost up to a quarter of the power.
+        """
+        means, squares = self.powers[:2]
+        variance = np.maximum(squares - means * means, 0) * (1 + 1 / self.others)
+        unit = math.sqrt(variance.mean()) or 1.0
+        centre = limited_translation(means, variance / (self.others + 1))
+        return Standard(centre, unit, deviation=np.sqrt(variance) / unit)
+
+
+def limited_translation(means: Array, variances: Array) -> Array:
+    """James and Stein's shrinkage to zero, by two standard errors at most.
+
+    Where there is little bias, the means of the draws are mostly Monte Carlo error,
+    which would make the support depend on the seed (Efron and Morris 1972).
+    """
+    noise = min(variances.sum() / (means @ means + 1e-300), 1)
+    most = 2 * np.sqrt(variances)
+    return means - np.clip(noise * means, -most, most)
 
 
 class Tally(NamedTuple):
@@ -65,12 +95,9 @@ class Tally(NamedTuple):
 
 
 def learn(
-    observed: Scores, null: Null, sampler: Sampler, *, centred: bool
-) -> tuple[Standard, list[Scores] | None]:
-    """The `Standard` of these draws, and the draws themselves if there is room.
-
-    A statistic that is not ``centred`` here has mean zero and variance one by design.
-    """
+    observed: Scores, null: Null, sampler: Sampler
+) -> tuple[Moments, list[Scores] | None]:
+    """The moments of these draws, and the draws themselves if there is room."""
     size = 4 * observed.z.size * null.size
     keep = size <= _MOST_KEPT and _memory.fits(3 * size)
 
@@ -83,12 +110,7 @@ def learn(
         sums += powers
         kept += [scores] if scores else []
     sums /= null.size + 1
-    c, unit = (sums[0].copy() if centred else 0 * sums[0]), 1.0
-    if centred:
-        unit = math.sqrt(np.mean(sums[1] - c * c) * (1 + 1 / null.size)) or 1.0
-    fourth = sums[3] - c * (4 * sums[2] - c * (6 * sums[1] - 3 * c * c))
-    fourth *= (1 + 1 / null.size) / 3 / unit**4
-    return Standard(c, unit, fourth, null.size), kept if keep else None
+    return Moments(sums, null.size), kept if keep else None
 
 
 def tally(
@@ -101,10 +123,9 @@ def tally(
 ) -> Tally:
     """Count a batch of draws; ``bins`` gets the last one's bin for each parameter."""
     scores = _compact(scores)
-    excess = None if standard.kurtosis is None else standard.kurtosis - standard.slack
     counts, overall, by_node = kernel.tally(
         scores.z, scores.evidence, standard.centre, 1 / standard.unit,
-        excess, learnt_from / 3 / standard.others, _BINS, _KNEE, nodes, bins,
+        standard.width, learnt_from * standard.own_share, _BINS, _KNEE, nodes, bins,
     )  # fmt: skip
     return Tally(counts, overall, scores.strength, by_node if nodes else None)
 

@@ -56,7 +56,7 @@ def unequal_share(
     observed = mean_square(statistic(exchange.group[None], rng))[0]
     if observed <= 1:  # what chance gives, so there is no need to shuffle
         return 0.0
-    null = shuffles(statistic, exchange, max(count // 5, 199))._replace(stream=1)
+    null = shuffles(statistic, exchange, max(count // 2, 199))._replace(stream=1)
     draws = np.fromiter(chain(*sampler.run(null, mean_square, "Checking skew")), float)
     return float(max(1 - (draws.mean() + 3 * draws.std()) / observed, 0))
 
