@@ -3,11 +3,13 @@
 import dataclasses
 import itertools
 import os
+import re
 import socket
 import subprocess
 import sys
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import cloudpickle
@@ -16,7 +18,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 from tables import MODELS, split, table
 from threadpoolctl import threadpool_info
@@ -25,23 +27,26 @@ import diffstat as ds
 from diffstat._interrupt import checkpoint
 from diffstat.cli import main
 from diffstat.comparison import Route
-from diffstat.resampling import cluster, parcel, run_tasks
+from diffstat.resampling import parcel, processes, run_tasks
 from diffstat.solvers import registry
 
 IMPATIENT = "from diffstat import cli; cli.cluster._PATIENCE = 0.2; cli.main()"
 
 
+def local_cluster(**options):
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        threads_per_worker=2, host="127.0.0.1", dashboard_address=None,
+        scheduler_kwargs=quiet, **options,
+    )  # fmt: skip
+
+
 @pytest.fixture(scope="module")
 def client():
-    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=2, host="127.0.0.1",
-            dashboard_address=None, scheduler_kwargs=quiet,
-            env={"OPENBLAS_NUM_THREADS": "2"},
-        ) as local,
+        local_cluster(n_workers=2, env={"OPENBLAS_NUM_THREADS": "2"}) as local,
         Client(local) as client,
-    ):  # fmt: skip
+    ):
         yield client
 
 
@@ -54,9 +59,9 @@ def eventually(condition):
 
 def leftovers(client):
     scheduler = client.cluster.scheduler
-    names = [*scheduler.tasks, *scheduler.plugins, *scheduler.worker_plugins]
-    held = client.run(lambda dask_worker: [*dask_worker.plugins, *dask_worker.data])
-    return [name for name in sum(held.values(), names) if "diffstat" in str(name)]
+    held = client.run(lambda dask_worker: [*dask_worker.data])
+    names = sum(held.values(), [*scheduler.tasks])
+    return [name for name in names if re.search("diffstat|run_while_wanted", str(name))]
 
 
 @pytest.fixture
@@ -78,7 +83,7 @@ class Traced:
     """Data that note the process of each unpickling in a file."""
 
     def __init__(self, path):
-        self.path, self.values = path, np.arange(100_000.0)
+        self.path, self.values = path, np.arange(250_000.0)
 
     def __setstate__(self, state):
         vars(self).update(state)
@@ -138,24 +143,39 @@ def test_data_reach_each_worker_once(client, dask, tmp_path):
         patch.setattr(
             client.scheduler_comm, "send", lambda m: (sent.append(m), write(m))
         )
-        pids, values = zip(*run_tasks(task, 40, 0, None, ""), strict=True)
-    assert values == tuple(range(40))
+        pids, values = zip(*run_tasks(task, 100, 0, None, ""), strict=True)
+    assert values == tuple(range(100))
     assert (
         data.arrivals() == sorted(set(pids)) == sorted(client.run(os.getpid).values())
     )
-    # All the messages that submit tasks are together smaller than the data.
-    assert len(sent) >= 40
-    assert len(cloudpickle.dumps(sent)) < data.values.nbytes / 4
+    # The data are in one message, and all the others together are far smaller.
+    assert len(sent) >= 100
+    assert len(cloudpickle.dumps(sent)) < 1.25 * data.values.nbytes
 
 
-@pytest.mark.parametrize("model", [ds.DiffMeans, ds.DiffNetwork])
-def test_both_passes_of_a_fit_share_one_delivery(client, dask, monkeypatch, model):
-    X, sizes = np.random.default_rng(0).standard_normal((4000, 30)), []
-    pack = cluster.pack
-    monkeypatch.setattr(cluster, "pack", lambda f: sizes.append(len(p := pack(f))) or p)
-    with joblib.parallel_config(backend="dask"):
-        model(np.arange(4000) % 2, X).fit(n_permutations=20)
-    assert [size > X.nbytes / 2 for size in sizes] == [True, False, False]
+def test_large_data_travel_without_a_warning(backend):
+    values = np.arange(2e6)
+    with backend():
+        assert list(run_tasks(lambda k, _: values[k], 3, 0, None, "")) == [0, 1, 2]
+
+
+def test_workers_wait_for_a_slow_consumer(backend, tmp_path):
+    with backend():
+        results = run_tasks(lambda k, _: (tmp_path / str(k)).touch(), 500, 0, None, "")
+        next(results)
+        time.sleep(0.3)
+        results.close()
+    assert 1 <= len(list(tmp_path.iterdir())) <= 32
+
+
+def test_joblibs_client_need_not_be_the_current_one(client, dask):
+    workers = set(client.run(os.getpid).values())
+    with (
+        local_cluster(n_workers=0) as elsewhere,
+        Client(elsewhere),
+        joblib.parallel_config(backend="dask", client=client),
+    ):
+        assert set(run_tasks(lambda *_: os.getpid(), 4, 0, None, "")) <= workers
 
 
 def test_warnings_come_back(backend):
@@ -166,6 +186,21 @@ def test_warnings_come_back(backend):
     with backend(), pytest.warns(ConvergenceWarning, match="did not converge") as seen:
         assert not all(list(run_tasks(task, 8, 0, None, "")))
     assert len(seen) == 1
+
+
+def test_a_plugins_own_warnings_come_back(backend, monkeypatch):
+    threshold = registry.get_solver("threshold")
+
+    def solve(*arguments):
+        warnings.warn(f"from process {os.getpid()}", FutureWarning, stacklevel=1)
+        return threshold.solve(*arguments)
+
+    noisy = dataclasses.replace(threshold, name="noisy", solve=solve)
+    monkeypatch.setitem(registry._registered, "noisy", noisy)
+    model = ds.DiffMeans(*split(table()))
+    with backend(), pytest.warns(FutureWarning, match="from process") as seen:
+        model.stability_selection(method="noisy", n_subsamples=12)
+    assert sum(str(w.message) != f"from process {os.getpid()}" for w in seen) == 12
 
 
 def test_errors_come_back(backend):
@@ -183,7 +218,7 @@ def test_registered_solvers_travel(backend, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
     lasso, lock = registry.get_solver("lasso"), threading.Lock()
     ds.register_solver(
-        dataclasses.replace(lasso, name="mine", solve=lambda *a: lasso.solve(*a))
+        ds.Solver("mine", lasso.kind, lambda *a: lasso.solve(*a), lasso.capabilities)
     )
     ds.register_solver(ds.Solver("rooted", "means", lambda *_: lock))
     routes = [
@@ -231,8 +266,7 @@ def test_a_failure_stops_the_tasks_under_way(dask, tmp_path):
 
 
 def test_a_client_that_vanishes_leaves_nothing(client, dask):
-    other = Client(client.scheduler.address, set_as_default=False)
-    with other, joblib.parallel_config(backend="dask", client=other):
+    with Client(client.scheduler.address), dask():
         results = run_tasks(lambda k, _: k, 100, 0, None, "")
         next(results)
         assert leftovers(client)
@@ -284,12 +318,18 @@ def test_permutations_outlive_every_worker_that_began_them(client, dask, monkeyp
             psutil.Process(doomed.pop()).kill()
         return parcel.received(outcome)
 
-    monkeypatch.setattr(cluster, "received", received)
+    monkeypatch.setattr(processes, "received", received)
     with dask():
         there = model.fit(n_permutations=999)
     assert not doomed
     assert not set(first) & set(client.run(os.getpid).values())
     assert_same(there, here)
+
+
+def test_a_task_that_kills_every_worker_is_an_error(client, dask, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with dask(), pytest.raises(KilledWorker):
+        list(run_tasks(lambda *_: psutil.Process().kill(), 1, 0, None, ""))
 
 
 def fails(capsys, address):

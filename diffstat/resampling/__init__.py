@@ -1,7 +1,7 @@
 """The one engine for folds, shuffles and subsamples."""
 
 from diffstat.resampling.draws import Seed, as_entropy
-from diffstat.resampling.engine import run_tasks, shared
+from diffstat.resampling.engine import run_tasks
 from diffstat.resampling.process_wide import one_blas_thread
 
 __all__ = [
@@ -9,5 +9,4 @@ __all__ = [
     "as_entropy",
     "one_blas_thread",
     "run_tasks",
-    "shared",
 ]

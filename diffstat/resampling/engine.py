@@ -1,10 +1,10 @@
 """Seed numbered tasks, and run them wherever joblib's configuration says."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -47,26 +47,6 @@ def run_tasks(
             yield result
 
 
-def shared(function: Callable[[Any], T]) -> AbstractContextManager[Callable[[Any], T]]:
-    """A stand-in for a function that holds data, for the tasks of several runs.
-
-    A cluster's workers then get those data once.
-    """
-    from joblib.parallel import get_active_backend
-
-    backend = get_active_backend(prefer="threads")[0]
-    if _in_task.get() or not _is_dask(backend):
-        return nullcontext(function)
-    from diffstat.resampling.cluster import left_on_cluster
-
-    return left_on_cluster(function, backend)
-
-
-def _is_dask(backend: object) -> bool:
-    # Dask is optional, so its backend's class cannot be imported to ask.
-    return any(k.__name__ == "DaskDistributedBackend" for k in type(backend).mro())
-
-
 def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) -> T:
     token = _in_task.set(True)
     try:
@@ -80,18 +60,17 @@ def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) ->
 def _start(
     run: Callable[[int], T], count: int, n_jobs: int | None, light: bool
 ) -> Generator[T]:
-    from joblib.parallel import SequentialBackend, get_active_backend
+    from joblib import ParallelBackendBase, parallel_config
 
     jobs = job_count(n_jobs)
-    backend = get_active_backend(prefer="threads")[0]
-    if _in_task.get() or isinstance(backend, SequentialBackend):
+    if _in_task.get():
         return on_threads(run, count, 1)
-    if getattr(backend, "uses_threads", False):
-        return on_threads(run, count, 1 if light else min(jobs, count))
-    if _is_dask(backend):
-        from diffstat.resampling.cluster import on_cluster
+    with parallel_config() as config:  # with no arguments, it changes nothing
+        backend = config["backend"]
+    if isinstance(backend, ParallelBackendBase):  # the caller has chosen one
+        if not getattr(backend, "uses_threads", False):
+            from diffstat.resampling.processes import on_processes
 
-        return on_cluster(run, count, backend)
-    from diffstat.resampling.processes import on_processes
-
-    return on_processes(run, count, jobs)
+            return on_processes(run, count, jobs, backend)
+        jobs = backend.effective_n_jobs(jobs)  # one, if it is "sequential"
+    return on_threads(run, count, 1 if light else min(jobs, count))

@@ -7,9 +7,13 @@ import threading
 import uuid
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
-from diffstat.resampling.process_wide import Warned, one_blas_thread, recorded_warnings
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat.resampling.process_wide import Warned, recorded_warnings
 from diffstat.solvers.registry import borrowed_solvers, registered_solvers
 
 Outcome = tuple[Any, list[Warned]]
@@ -18,47 +22,44 @@ _IMPORT = uuid.uuid4()  # process IDs alone repeat between machines
 _shown: dict[Any, Any] = {}  # lets the default filter show each warning once
 
 
-def pack(run: Callable[[Any], Any]) -> bytes:
-    """Pickle a closure, with its data and the solvers that it may ask for by name."""
-    import cloudpickle
-
-    solvers = []
-    for solver in registered_solvers():
-        # A solver that cannot travel must not fail the tasks that do not use it.
-        with contextlib.suppress(Exception):
-            solvers.append(cloudpickle.dumps(solver))
-    try:
-        return cloudpickle.dumps((run, solvers, _this_process()))
-    except (pickle.PicklingError, TypeError) as error:
-        raise ValueError(
-            f"this work cannot be sent to other processes: {error}. Use threads, or "
-            "keep such objects out of the solver and the formula."
-        ) from error
-
-
 class Parcel:
-    """What `pack` gave, opened by the first task that needs it."""
+    """A pickled task, which is opened by the first thread that needs it."""
 
-    def __init__(self, packed: Any) -> None:
-        self.packed, self.lock = packed, threading.Lock()
+    def __init__(self, packed: NDArray[np.uint8]) -> None:
+        self.packed = packed  # as an array, which loky shares through one mapped file
+        self.lock = threading.Lock()
+        self.task: Callable[[int], Any] | None = None
 
-    def __call__(self, argument: Any) -> Outcome:
+    @classmethod
+    def of(cls, task: Callable[[int], Any]) -> Self:
+        """Pack a closure, with its data and the solvers that it may ask for by name."""
+        solvers = _each_that_works(cloudpickle.dumps, registered_solvers())
+        try:
+            packed = cloudpickle.dumps((task, solvers, _this_process()))
+        except (pickle.PicklingError, TypeError) as error:
+            raise ValueError(
+                f"this work cannot be sent to other processes: {error}. Use threads, "
+                "or keep such objects out of the solver and the formula."
+            ) from error
+        return cls(np.frombuffer(packed, np.uint8))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.packed,)
+
+    def __sizeof__(self) -> int:
+        return self.packed.nbytes  # Dask plans its transfers by this
+
+    def run(self, k: int) -> Outcome:
+        """Task ``k``'s result, and the warnings that its caller has yet to see."""
         with self.lock:
-            if self.packed is not None:
-                self._open()
-        with one_blas_thread(), borrowed_solvers(self.solvers):
-            if self.at_home:  # where warnings reach the user unaided
-                return self.run(argument), []
+            if self.task is None:
+                self.task, solvers, self.sender = pickle.loads(self.packed.data)
+                self.solvers = _each_that_works(pickle.loads, solvers)
+        with borrowed_solvers(self.solvers):
+            if self.sender == _this_process():  # where warnings reach the user unaided
+                return self.task(k), []
             with recorded_warnings() as warned:
-                return self.run(argument), warned
-
-    def _open(self) -> None:
-        self.run, solvers, sender = pickle.loads(self.packed)
-        self.solvers, self.at_home = [], sender == _this_process()
-        for solver in solvers:
-            with contextlib.suppress(Exception):  # as in `pack`
-                self.solvers.append(pickle.loads(solver))
-        self.packed = None
+                return self.task(k), warned
 
 
 def received(outcome: Outcome) -> Any:
@@ -67,6 +68,15 @@ def received(outcome: Outcome) -> Any:
     for warning in warned:
         warnings.warn_explicit(*warning, registry=_shown)
     return result
+
+
+def _each_that_works(convert: Callable[[Any], Any], solvers: list[Any]) -> list[Any]:
+    """A solver that cannot travel must not fail the tasks that do not use it."""
+    converted = []
+    for solver in solvers:
+        with contextlib.suppress(Exception):
+            converted.append(convert(solver))
+    return converted
 
 
 def _this_process() -> tuple[uuid.UUID, int]:

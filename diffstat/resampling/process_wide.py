@@ -4,13 +4,10 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 Warned = tuple[str, type[Warning], str, int]  # text, category, file and line
-
-_recording: ContextVar[list[Warned]] = ContextVar("recording")
 
 
 class _Shared:
@@ -20,11 +17,12 @@ class _Shared:
         self.make, self.users = make, 0
         self.lock, self.entered = threading.Lock(), ExitStack()
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Any:
         with self.lock:
             if not self.users:
-                self.entered.enter_context(self.make())
+                self.value = self.entered.enter_context(self.make())
             self.users += 1
+            return self.value
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
@@ -77,23 +75,8 @@ def _limit_from_a_keeper() -> Iterator[None]:
             keeper.join()
 
 
-@contextmanager
-def _divert_warnings() -> Iterator[None]:
-    show = warnings.showwarning
-
-    def divert(message: Any, category: Any, file: str, line: int, *rest: Any) -> None:
-        if (record := _recording.get(None)) is None:
-            show(message, category, file, line, *rest)
-        else:
-            record.append((str(message), category, file, line))
-
-    with warnings.catch_warnings(action="always"):
-        warnings.showwarning = divert  # type: ignore[assignment]
-        yield
-
-
 _blas_limit = _Shared(_limit_from_a_keeper)
-_diversion = _Shared(_divert_warnings)
+_warning_log = _Shared(lambda: warnings.catch_warnings(record=True, action="always"))
 
 
 @contextmanager
@@ -109,11 +92,16 @@ def one_blas_thread() -> Iterator[None]:
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[Warned]]:
-    """Collect this thread's warnings, which ``catch_warnings`` alone cannot do."""
-    record: list[Warned] = []
-    token = _recording.set(record)
-    try:
-        with _diversion:
-            yield record
-    finally:
-        _recording.reset(token)
+    """On leaving, the list holds the process's warnings that no other task has taken.
+
+    The threads share one ``catch_warnings``, as several would undo each other.
+    """
+    taken: list[Warned] = []
+    with _warning_log as log:
+        try:
+            yield taken
+        finally:
+            with _warning_log.lock:
+                while log:
+                    w = log.pop(0)
+                    taken.append((str(w.message), w.category, w.filename, w.lineno))
