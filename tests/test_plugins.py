@@ -49,8 +49,9 @@ def altered(name, change):
     """A built-in as a plugin, with each solution changed."""
     solver = get_solver(name)
     return replace(
-        solver, name="mine", solve=lambda *a, **k: map(change, solver.solve(*a, **k))
-    )
+        solver, name="mine", solve=lambda *a, **k: map(change, solver.solve(*a, **k)),
+        sparse=None, prepare=None,
+    )  # fmt: skip
 
 
 def shrink(solution):

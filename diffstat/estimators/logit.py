@@ -12,7 +12,6 @@ from diffstat._typing import Array, Indices, Mask
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.solvers.contract import LogisticProblem, NoOptimumError, Solution
-from diffstat.solvers.logistic import follow_path, held_out_odds
 from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method
@@ -32,13 +31,13 @@ def group_means(study: Study) -> Array:
 class LogisticLasso(Estimator):
     """Penalising each slope by its variable's spread standardises without a copy.
 
-    The built-in solver shares one prepared design between all paths and folds.
+    A solver that can `prepare` shares one design between all paths and folds.
     """
 
     def __init__(self, study: Study, method: Method, weights: Array | None) -> None:
         self.study, self.method, self.candidates = study, method, study.X.shape[1]
         self.design, self.y = DenseDesign(study.X, study.Z), study.y.astype(float)
-        self.built_in = method.solver.name == "lasso"
+        self.prepared = method.prepare(self.design, self.y)
         self.scale = nonzero(self.design.scale[: self.candidates])
         self.given = 1 if weights is None else weights
         self.weights = self.scale * self.given
@@ -67,14 +66,10 @@ class LogisticLasso(Estimator):
         return iter(self._bounded(solve, self.design.scale, min(alphas)))
 
     def _solutions(self, alphas: list[float], weights: Array) -> list[Solution]:
-        if not self.built_in:
-            X, Z = self.study.X, self.study.Z
-            problem = LogisticProblem(
-                np.hstack([X, Z]) if Z.size else X, self.y, weights
-            )
-            return list(self.method.path(problem, alphas))
-        path = follow_path(self.design, self.y, alphas, weights, **self.method.options)
-        return list(map(Solution, path.coef, path.gap, path.converged, path.intercept))
+        if self.prepared is not None:
+            return list(self.prepared.path(alphas, weights))
+        problem = LogisticProblem(self.design.joined(), self.y, weights)
+        return list(self.method.path(problem, alphas))
 
     def _bounded(self, solve: Callable[[Array], T], scale: Array, least: float) -> T:
         """Solve with the weights for these spreads, at penalties down to ``least``."""
@@ -96,15 +91,13 @@ class LogisticLasso(Estimator):
         return solve(weights)
 
     def fold_losses(self, fold: Indices) -> Callable[[int, list[float]], Array] | None:
-        if not self.built_in:
+        if (prepared := self.prepared) is None:
             return None
-        scales, options = self.design.scales_without(fold), self.method.options
+        scales = self.design.scales_without(fold)
 
         def losses(k: int, alphas: list[float]) -> Array:
             held = np.flatnonzero(fold == k)
-            solve = partial(
-                held_out_odds, self.design, self.y, alphas, held=held, **options
-            )
+            solve = partial(prepared.held_out_odds, alphas, held=held)
             try:
                 odds = self._bounded(solve, scales[k], min(alphas))
             except NoOptimumError:

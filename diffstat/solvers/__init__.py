@@ -6,8 +6,10 @@ from diffstat.solvers.contract import (
     MeansProblem,
     NoOptimumError,
     PrecisionProblem,
+    PreparedLogistic,
     Solution,
     Solver,
+    SparsePrecision,
 )
 
 __all__ = [
@@ -16,6 +18,8 @@ __all__ = [
     "MeansProblem",
     "NoOptimumError",
     "PrecisionProblem",
+    "PreparedLogistic",
     "Solution",
     "Solver",
+    "SparsePrecision",
 ]

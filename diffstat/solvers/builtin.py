@@ -13,6 +13,7 @@ from diffstat.solvers.contract import (
     PrecisionProblem,
     Solution,
     Solver,
+    SparseAnswer,
 )
 
 
@@ -30,20 +31,19 @@ def _lasso(
     path = logistic.logistic_lasso_path(
         problem.X, problem.y, alphas, weights=problem.weights, **options
     )
-    return map(Solution, path.coef, path.gap, path.converged, path.intercept)
+    return logistic.solutions(path)
 
 
 def _glasso(
-    problem: PrecisionProblem, alphas: list[float], sparse: bool = False, **options: Any
+    problem: PrecisionProblem, alphas: list[float], **options: Any
 ) -> Iterator[Solution]:
-    if sparse:
-        fit, theta = glasso.solve_correlations(
-            problem.S, alphas[0], problem.weights, **options
-        )
-        yield Solution(theta, fit.gap, fit.converged)  # type: ignore[arg-type]
-        return
     for fit in glasso.iterate_path(problem.S, alphas, problem.weights, **options):
         yield Solution(fit.precision, fit.gap, fit.converged)
+
+
+def _sparse_glasso(problem: PrecisionProblem, alpha: float, tol: float) -> SparseAnswer:
+    fit, precision = glasso.solve_correlations(problem.S, alpha, problem.weights, tol)
+    return precision, fit.gap, fit.converged
 
 
 def _logistic_penalty(problem: DifferenceProblem, change: float) -> float:
@@ -62,8 +62,16 @@ _DIRECT = frozenset({"precision"})
 _UNPENALISED = frozenset({"unpenalised"})
 SOLVERS = (
     Solver("threshold", MeansProblem.kind, _threshold, _UNPENALISED),
-    Solver("lasso", LogisticProblem.kind, _lasso, _UNPENALISED),
-    Solver("glasso", PrecisionProblem.kind, _glasso, _UNPENALISED | {"sparse"}),
+    Solver(
+        "lasso",
+        LogisticProblem.kind,
+        _lasso,
+        _UNPENALISED,
+        prepare=logistic.PreparedLasso,
+    ),
+    Solver(
+        "glasso", PrecisionProblem.kind, _glasso, _UNPENALISED, sparse=_sparse_glasso
+    ),
     Solver(
         "logistic",
         DifferenceProblem.kind,

@@ -20,8 +20,14 @@ from diffstat.solvers.contract import (
     Problem,
     Solver,
 )
+from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.registry import get_solver
-from diffstat.solvers.verification import audit, penalty_for
+from diffstat.solvers.verification import (
+    VerifiedLogistic,
+    audit,
+    penalty_for,
+    through_sparse,
+)
 
 _CAPABILITIES = {"unpenalised", "precision", "partial_correlation"}
 _P = 6
@@ -59,6 +65,10 @@ def check_solver(solver: Solver | str) -> list[str]:
     checks = dict(_CHECKS)
     if "unpenalised" not in solver.capabilities:
         del checks["zero weights"]
+    if solver.sparse:
+        checks["sparse"] = _sparse
+    if solver.prepare:
+        checks["prepare"] = _prepare
     failures = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # maxiter=1 provokes it
@@ -110,6 +120,11 @@ def _require(condition: Any, failure: str) -> None:
         raise ValueError(failure)
 
 
+def _require_close(found: Any, expected: Any, failure: str) -> None:
+    error = np.abs(np.subtract(found, expected)).max()
+    _require(error <= 0.02 * np.abs(expected).max(), failure)
+
+
 def _solve(
     solver: Solver, problem: Problem, start: int = 0, **options: Any
 ) -> list[Array]:
@@ -156,9 +171,8 @@ def _path(solver: Solver) -> None:
 def _single_penalty(solver: Solver) -> None:
     problem = _problem(solver.kind)
     warm, cold = _solve(solver, problem)[-1], _solve(solver, problem, -1)[0]
-    _require(
-        np.abs(warm - cold).max() <= 0.02 * np.abs(warm).max(),
-        "the answer at a penalty depends on the penalties before it",
+    _require_close(
+        cold, warm, "the answer at a penalty depends on the penalties before it"
     )
 
 
@@ -193,6 +207,29 @@ def _threads(solver: Solver) -> None:
     _require(
         np.allclose(alone, together, rtol=1e-10, atol=1e-12),
         "the same problems gave other answers when solved again, in several threads",
+    )
+
+
+def _sparse(solver: Solver) -> None:
+    # The objective is fixed, so the duality gap shows whether it agrees with solve.
+    _solve(through_sparse(solver), _problem(solver.kind))
+    _infinite_weights(through_sparse(solver))
+
+
+def _prepare(solver: Solver) -> None:
+    whole = _problem(solver.kind)
+    assert isinstance(whole, LogisticProblem)
+    X, y, weights, alphas = whole.X, whole.y, whole.weights, _alphas(solver, whole)
+    prepared = VerifiedLogistic(solver, DenseDesign(X[:, :-1], X[:, -1:]), y, {})
+    found = [solution.estimate for solution in prepared.path(alphas, weights)]
+    _require_close(found, _solve(solver, whole), "its path differs from solve's")
+    held = np.arange(len(y)) % 2 == 0
+    rest = LogisticProblem(X[~held], y[~held], weights)
+    fits = [verdict.solution for verdict in audit(solver, rest, alphas, {})]
+    _require_close(
+        prepared.held_out_odds(alphas, weights, np.flatnonzero(held)),
+        [X[held] @ fit.estimate + fit.intercept for fit in fits],
+        "its held-out odds differ from those of a fit to the other rows",
     )
 
 

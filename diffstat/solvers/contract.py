@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol, Self
 
-from diffstat._typing import Array
+import numpy as np
+from numpy.typing import NDArray
+
+from diffstat._typing import Array, Indices
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,49 @@ class Solution(NamedTuple):
     networks: tuple[Array, Array] | None = None
 
 
+class SparsePrecision(NamedTuple):
+    """A symmetric matrix's diagonal, and its other non-zeros as compressed rows.
+
+    Row i has ``values[k]`` in ``columns[k]``, for ``starts[i] <= k < starts[i + 1]``.
+    """
+
+    diagonal: Array
+    starts: Indices
+    columns: NDArray[np.intc]
+    values: Array
+
+    @classmethod
+    def of(cls, matrix: Array) -> Self:
+        """Compress a dense matrix."""
+        used = matrix != 0
+        np.fill_diagonal(used, False)
+        starts, columns = np.append(0, used.sum(axis=1).cumsum()), used.nonzero()[1]
+        diagonal = matrix.diagonal().copy()
+        return cls(diagonal, starts, columns.astype(np.intc), matrix[used])
+
+    def dense(self) -> Array:
+        """The matrix in full."""
+        matrix = np.diag(self.diagonal)
+        rows = np.repeat(np.arange(len(matrix)), np.diff(self.starts))
+        matrix[rows, self.columns] = self.values
+        return matrix
+
+
+SparseAnswer = tuple[SparsePrecision, float, bool]  # with its gap, and if it converged
+
+
+class PreparedLogistic(Protocol):
+    """A logistic solver that holds one set of rows, for many paths and folds."""
+
+    def path(self, alphas: list[float], weights: Array) -> Iterable[Solution]:
+        """What ``solve`` would give for all the rows."""
+
+    def held_out_odds(
+        self, alphas: list[float], weights: Array, held: Indices
+    ) -> Array:
+        """The ``held`` rows' log-odds from fits to the others: a row per penalty."""
+
+
 @dataclass(frozen=True)
 class Solver:
     """A plugin: a way to solve one kind of problem, chosen with ``method=name``.
@@ -104,6 +150,13 @@ class Solver:
         For a solver of differences: ``penalty_for(problem, change)`` is about the least
         alpha that selects nothing if no entry of ``S[1] - S[0]`` passes ``change``. The
         default is ``change`` itself. It sets the default penalty and the path's start.
+    sparse : callable, optional
+        A shortcut for kind ``"precision"``: ``sparse(problem, alpha, tol)`` solves for
+        one correlation matrix, and gives a `SparsePrecision`, its gap, and whether it
+        converged.
+    prepare : callable, optional
+        A shortcut for kind ``"logistic"``: ``prepare(design, y, **options)`` gives a
+        `PreparedLogistic` for the columns of ``design.X`` and then ``design.Z``.
     """
 
     name: str
@@ -111,10 +164,15 @@ class Solver:
     solve: Callable[..., Iterable[Solution]]
     capabilities: frozenset[str] = field(default_factory=frozenset)
     penalty_for: Callable[[DifferenceProblem, float], float] | None = None
+    sparse: Callable[[PrecisionProblem, float, float], SparseAnswer] | None = None
+    prepare: Callable[..., PreparedLogistic] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise ValueError(f"a solver's kind is one of {KINDS}, not {self.kind!r}")
         if not callable(self.solve):
             raise ValueError(f"solve must be a function, not {self.solve!r}")
+        for shortcut, kind in ("sparse", "precision"), ("prepare", "logistic"):
+            if getattr(self, shortcut) and self.kind != kind:
+                raise ValueError(f"only a solver of kind {kind!r} can have {shortcut}")
         object.__setattr__(self, "capabilities", frozenset(self.capabilities))

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from diffstat import _checks, _memory
 from diffstat._ext import glasso, symmetric
-from diffstat._typing import Array, Indices, Mask
+from diffstat._typing import Array, Mask
 from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
+from diffstat.solvers.contract import SparsePrecision
 
 _TOL, _MAXITER = 1e-8, 2000
 
@@ -92,31 +93,6 @@ class GlassoPath(tuple[GlassoFit, ...]):
     @property
     def converged(self) -> Mask:
         return np.array([fit.converged for fit in self])
-
-
-class SparsePrecision(NamedTuple):
-    """A symmetric matrix's diagonal, and its other non-zeros as compressed rows."""
-
-    diagonal: Array
-    starts: Indices
-    columns: Index
-    values: Array
-
-    @classmethod
-    def of(cls, matrix: Array) -> Self:
-        """Compress a dense matrix."""
-        used = matrix != 0
-        np.fill_diagonal(used, False)
-        starts, columns = np.append(0, used.sum(axis=1).cumsum()), used.nonzero()[1]
-        diagonal = matrix.diagonal().copy()
-        return cls(diagonal, starts, columns.astype(np.intc), matrix[used])
-
-    def dense(self) -> Array:
-        matrix, p = np.diag(self.diagonal), len(self.diagonal)
-        matrix[np.repeat(np.arange(p), np.diff(self.starts)), self.columns] = (
-            self.values
-        )
-        return matrix
 
 
 def graphical_lasso(

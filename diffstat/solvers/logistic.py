@@ -1,5 +1,6 @@
 """l1-penalised logistic regression, on plain arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from diffstat import _checks
 from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._logistic_follower import Design, Follower
+from diffstat.solvers.contract import Solution
 from diffstat.solvers.logistic_designs import DenseDesign, SparseDesign
 
 _TOL, _MAXITER = 1e-6, 200
@@ -114,24 +116,36 @@ def follow_path(
     return LogisticPath(np.array(alphas), coef, intercept, gap, converged, n_iter)
 
 
-def held_out_odds(
-    X: DenseDesign,
-    y: Array,
-    alphas: list[float],
-    weights: Array,
-    held: Indices,
-    tol: float = _TOL,
-    maxiter: int = _MAXITER,
-) -> Array:
-    """The held rows' log-odds from fits to the others, at falling, positive alphas."""
-    odds, gap = np.empty((len(alphas), len(held))), np.empty(len(alphas))
-    follower = Follower(X, y, weights, tol, maxiter, held)
-    predictor = follower.solver.linear_predictor
-    for k, alpha in enumerate(alphas):
-        gap[k] = follower.solve(alpha, np.zeros(len(weights)))[1]
-        odds[k] = predictor[held]
-    _converged(alphas, gap, follower.target)
-    return odds
+def solutions(path: LogisticPath) -> Iterator[Solution]:
+    """A path's answers, as the plugin contract has them."""
+    return map(Solution, path.coef, path.gap, path.converged, path.intercept)
+
+
+@dataclass(frozen=True)
+class PreparedLasso:
+    """Paths and folds that share one design. A fold masks its held-out rows."""
+
+    X: DenseDesign
+    y: Array
+    tol: float = _TOL
+    maxiter: int = _MAXITER
+
+    def path(self, alphas: list[float], weights: Array) -> Iterator[Solution]:
+        return solutions(
+            follow_path(self.X, self.y, alphas, weights, self.tol, self.maxiter)
+        )
+
+    def held_out_odds(
+        self, alphas: list[float], weights: Array, held: Indices
+    ) -> Array:
+        odds, gap = np.empty((len(alphas), len(held))), np.empty(len(alphas))
+        follower = Follower(self.X, self.y, weights, self.tol, self.maxiter, held)
+        predictor = follower.solver.linear_predictor
+        for k, alpha in enumerate(alphas):
+            gap[k] = follower.solve(alpha, np.zeros(len(weights)))[1]
+            odds[k] = predictor[held]
+        _converged(alphas, gap, follower.target)
+        return odds
 
 
 def _converged(alphas: list[float], gap: Array, target: float) -> Mask:

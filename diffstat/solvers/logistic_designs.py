@@ -31,6 +31,10 @@ class DenseDesign:
         p = self.X.shape[1]
         return [(self.X, slice(p)), (self.Z, slice(p, None))][: 1 + bool(self.Z.size)]
 
+    def joined(self) -> Array:
+        """All the columns in one matrix, which is a copy if there are covariates."""
+        return np.hstack([self.X, self.Z]) if self.Z.size else self.X
+
     def take(self, chosen: Mask) -> Array:
         return np.hstack([block[:, chosen[own]] for block, own in self._blocks()])
 

@@ -7,10 +7,24 @@ from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
+from diffstat._typing import Array
 from diffstat.solvers import builtin
-from diffstat.solvers.contract import KINDS, PrecisionProblem, Problem, Solution, Solver
-from diffstat.solvers.glasso import SparsePrecision
-from diffstat.solvers.verification import verified_path
+from diffstat.solvers.contract import (
+    KINDS,
+    PrecisionProblem,
+    PreparedLogistic,
+    Problem,
+    Solution,
+    Solver,
+    SparseAnswer,
+    SparsePrecision,
+)
+from diffstat.solvers.logistic_designs import DenseDesign
+from diffstat.solvers.verification import (
+    VerifiedLogistic,
+    through_sparse,
+    verified_path,
+)
 
 _GROUP = "diffstat.solvers"
 _BUILT_IN = {solver.name: solver for solver in builtin.SOLVERS}
@@ -143,28 +157,33 @@ class Method:
     solver: Solver
     options: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def _trusted(self) -> bool:
+        """A built-in carries its own certificate; all other answers are checked."""
+        return self.solver == _BUILT_IN.get(self.solver.name)
+
     def path(self, problem: Problem, alphas: list[float]) -> Iterator[Solution]:
-        """Solve at descending penalties, checking the answers of all but built-ins."""
-        solver = self.solver
-        if not (
-            "unpenalised" in solver.capabilities
-            or problem.weights is None
-            or problem.weights.all()
-        ):
-            raise ValueError(
-                f"method {solver.name!r} lacks the capability 'unpenalised', which "
-                "covariates and zero penalties need"
-            )
-        if solver == _BUILT_IN.get(solver.name):  # it carries its own certificate
-            return iter(solver.solve(problem, alphas, **self.options))
-        return verified_path(solver, problem, alphas, self.options)
+        """Solve at descending penalties."""
+        if self._trusted:
+            return iter(self.solver.solve(problem, alphas, **self.options))
+        return verified_path(self.solver, problem, alphas, self.options)
 
     def sparse(
-        self, problem: PrecisionProblem, alpha: float, **options: Any
-    ) -> tuple[SparsePrecision, float, bool]:
-        """For inner loops: one sparse precision matrix, its gap, and if it converged."""
-        if "sparse" in self.solver.capabilities:
-            (found,) = self.solver.solve(problem, [alpha], sparse=True, **options)
-            return found.estimate, found.gap, found.converged  # type: ignore[return-value]
-        (found,) = Method(self.solver, options).path(problem, [alpha])
+        self, problem: PrecisionProblem, alpha: float, *, tol: float
+    ) -> SparseAnswer:
+        """For inner loops: one correlation matrix's precision, gap and convergence."""
+        solver = self.solver
+        if solver.sparse and self._trusted:
+            return solver.sparse(problem, alpha, tol)
+        problem = PrecisionProblem(problem.S.astype(float), problem.weights)
+        method = Method(through_sparse(solver), self.options | {"tol": tol})
+        (found,) = method.path(problem, [alpha])
         return SparsePrecision.of(found.estimate), found.gap, found.converged
+
+    def prepare(self, design: DenseDesign, y: Array) -> PreparedLogistic | None:
+        """A logistic solver that holds these rows, if it has that shortcut."""
+        if self.solver.prepare is None:
+            return None
+        if self._trusted:
+            return self.solver.prepare(design, y, **self.options)
+        return VerifiedLogistic(self.solver, design, y, self.options)

@@ -1,18 +1,19 @@
 """Call a solver that is not trusted, and check each of its answers."""
 
+import copy
 import dataclasses
 import math
 import numbers
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from diffstat._checks import as_floats, refuse_non_finite
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.solvers.contract import (
     DifferenceProblem,
     LogisticProblem,
@@ -23,6 +24,7 @@ from diffstat.solvers.contract import (
     Solution,
     Solver,
 )
+from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.optimality import duality_gap, log_determinant, sharp_gap
 
 _TOL = 1e-6  # when the user gave none
@@ -43,6 +45,7 @@ def verified_path(
     solver: Solver, problem: Problem, alphas: list[float], options: dict[str, Any]
 ) -> Iterator[Solution]:
     """The checked solutions, with a warning for each that has not converged."""
+    _require_capable(solver, problem.weights)
     for verdict in audit(solver, problem, alphas, options):
         if verdict.complaint:
             from statsmodels.tools.sm_exceptions import ConvergenceWarning
@@ -96,6 +99,59 @@ def penalty_for(solver: Solver, problem: DifferenceProblem, change: float) -> fl
             "penalty_for must be positive and finite"
         )
     return float(alpha)
+
+
+def through_sparse(solver: Solver) -> Solver:
+    """The solver with its ``sparse``, if any, as its ``solve``, so as to be audited."""
+    if (sparse := solver.sparse) is None:
+        return solver
+
+    def solve(problem: Any, alphas: list[float], **options: Any) -> Iterator[Solution]:
+        for alpha in alphas:
+            precision, gap, converged = sparse(problem, alpha, options.get("tol", _TOL))
+            yield Solution(precision.dense(), gap, converged)
+
+    return dataclasses.replace(solver, solve=solve)
+
+
+class VerifiedLogistic:
+    """A plugin's `PreparedLogistic`, with its answers checked."""
+
+    def __init__(
+        self, solver: Solver, design: DenseDesign, y: Array, options: dict[str, Any]
+    ) -> None:
+        assert solver.prepare
+        self.solver, self.design, self.y, self.options = solver, design, y, options
+        lent = copy.copy(design)
+        vars(lent).update({k: _read_only(v) for k, v in vars(design).items()})
+        with _blaming(solver):
+            self.prepared = solver.prepare(lent, _read_only(y), **options)
+
+    def path(self, alphas: list[float], weights: Array) -> Iterator[Solution]:
+        def solve(problem: Any, alphas: list[float], **_: Any) -> Iterable[Solution]:
+            return self.prepared.path(alphas, problem.weights)
+
+        solver = dataclasses.replace(self.solver, solve=solve)
+        problem = LogisticProblem(self.design.joined(), self.y, weights)
+        return verified_path(solver, problem, alphas, self.options)
+
+    def held_out_odds(
+        self, alphas: list[float], weights: Array, held: Indices
+    ) -> Array:
+        _require_capable(self.solver, weights)
+        with _blaming(self.solver):
+            odds = self.prepared.held_out_odds(
+                list(alphas), *_read_only((weights, held))
+            )
+            return _array(odds, "held_out_odds", (len(alphas), len(held)))
+
+
+def _require_capable(solver: Solver, weights: Array | None) -> None:
+    if not ("unpenalised" in solver.capabilities or weights is None or weights.all()):
+        raise ValueError(
+            f"method {solver.name!r} lacks the capability 'unpenalised', which "
+            "covariates and zero penalties need"
+        )
 
 
 def _lend(problem: Problem) -> tuple[Any, tuple[Any, ...]]:
