@@ -176,6 +176,13 @@ def test_the_encoder_keeps_no_data():
     assert len(pickle.dumps(encoder)) < 8000
 
 
+def test_a_fit_calls_the_callers_function_once(data):
+    calls = []
+    context = {"noted": lambda x: calls.append(len(x)) or x}
+    build_design("y ~ noted(a) * site", data, context=context)
+    assert calls == [N]
+
+
 def test_a_repeated_transform_keeps_its_state(data):
     design = build_design("y ~ I(center(a) * center(a)) | scale(age)", data)
     exog, covariates = design.encoder.encode(data.iloc[:3])
@@ -200,3 +207,17 @@ def test_bad_value_in_new_rows(name, value, data):
         encoder.encode(data.assign(**{name: value}))
     with pytest.raises(ValueError, match=f"no column '{name}'"):
         encoder.encode(data.drop(columns=name))
+
+
+def test_the_callers_own_functions_code_new_rows(data):
+    context = {
+        "side": lambda x: np.where(x > 0, "up", "down"),
+        "powers": lambda x: pd.DataFrame({"two": x**2, "three": x**3}),
+    }
+    formula = "y ~ side(a) * powers(b) + scale(bs(u, df=4)) | C(side(v), contr.sum)"
+    design = build_design(formula, data, context=context)
+    assert_allclose(design.exog["powers(b)[three]"], data["b"] ** 3)
+    assert_array_equal(design.exog["side(a)[T.up]"], data["a"] > 0)
+    exog, covariates = design.encoder.encode(data.iloc[[5]])
+    assert_frame_equal(exog, design.exog.iloc[[5]])
+    assert_frame_equal(covariates, design.covariates.iloc[[5]])

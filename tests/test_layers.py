@@ -106,8 +106,8 @@ def test_the_array_layers_know_no_labels():
     assert not set(map(layer_of, importers_of("pandas"))) & set(ARRAY_LAYERS)
 
 
-def test_only_the_formula_layer_knows_formulaic():
-    assert set(map(layer_of, importers_of("formulaic"))) == {"formula"}
+def test_only_one_module_knows_formulaic():
+    assert importers_of("formulaic") == {"diffstat.formula._formulaic"}
 
 
 def test_a_fit_to_arrays_loads_no_heavy_library():

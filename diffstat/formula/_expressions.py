@@ -10,7 +10,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import TRANSFORMS
+
+from diffstat.formula._formulaic import BUILT_INS, with_state
 
 _LEARNING = ["center", "scale", "standardize", "poly", "bs"]
 _NUMPY = ["log", "log2", "log10", "log1p", "sqrt", "exp", "expm1", "abs", "arcsinh"]
@@ -19,10 +20,10 @@ _CONTRASTS = ["Treatment", "Sum", "Helmert", "Diff", "Poly"]
 _OF_FORMULAIC = ["C", "I", *_LEARNING, *_CONTRASTS]
 
 FUNCTIONS: dict[str, Any] = {
-    **{name: TRANSFORMS[name] for name in _OF_FORMULAIC},
+    **{name: BUILT_INS[name] for name in _OF_FORMULAIC},
     **{prefix + name: getattr(np, name) for name in _NUMPY for prefix in ("", "np.")},
 }
-_VALUES = {"np.pi": np.pi, "np.e": np.e, **{n: TRANSFORMS[n] for n in _CONTRASTS}}
+_VALUES = {"np.pi": np.pi, "np.e": np.e, **{n: BUILT_INS[n] for n in _CONTRASTS}}
 _OPERATORS: dict[type[ast.AST], Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -111,9 +112,10 @@ def interpret(
                 return _OPERATORS[type(op)](value(left), value(right))
             case ast.Call(func=function, args=args, keywords=keywords):
                 options = {str(k.arg): value(k.value) for k in keywords}
+                call = value(function)
                 if node in kept:
-                    options["_state"] = kept[node]
-                return value(function)(*map(value, args), **options)
+                    call = with_state(call, kept[node])
+                return call(*map(value, args), **options)
         return names[ast.unparse(node)]
 
     return value(tree)

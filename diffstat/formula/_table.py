@@ -20,7 +20,7 @@ NUMBER_KINDS = "biuf"
 _LEVEL_TYPES = {"string", "bytes", "mixed", "mixed-integer", "interval"}
 
 
-class Table:
+class DataView:
     """A read-only view of a data frame, with every column name as a string."""
 
     def __init__(self, data: pd.DataFrame) -> None:

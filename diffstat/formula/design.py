@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from diffstat.columns.covariates import as_categories
-from diffstat.formula._formulaic import Part, Side, parse
-from diffstat.formula._table import Table
-from diffstat.formula.recipe import Recipe, recipes
+from diffstat.formula._parsing import Side, parse
+from diffstat.formula._table import DataView
+from diffstat.formula.recipe import LiveFactor, Recipe
 
 __all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
 
@@ -25,18 +25,19 @@ class Encoder:
     from :attr:`Design.encoder`.
     """
 
-    def __init__(
-        self, variables: Part | Recipe, covariates: Part | Recipe | None
-    ) -> None:
+    def __init__(self, variables: Recipe, covariates: Recipe | None) -> None:
         self._variables = variables
         self._covariates = covariates
 
     def portable(self) -> Encoder:
-        """Return an equivalent made of plain values, which can be saved."""
-        parts = [p for p in (self._variables, self._covariates) if isinstance(p, Part)]
-        if not parts:
+        """Return an equivalent made of plain values, which can be saved.
+
+        If any term needs the caller's code, it takes columns that are already coded.
+        """
+        sides = [side for side in (self._variables, self._covariates) if side]
+        if not any(isinstance(f, LiveFactor) for side in sides for f in side.factors):
             return self
-        variables, *covariates = recipes(parts)
+        variables, *covariates = (Recipe(s.names, [], [], precoded=True) for s in sides)
         return Encoder(variables, covariates[0] if covariates else None)
 
     def encode(
@@ -62,9 +63,7 @@ class Encoder:
             If a column is absent, or has a value that the original could not have
             had: a new level, or text in place of a number.
         """
-        return self._encode(Table(new_data))
-
-    def _encode(self, table: Table) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        table = DataView(new_data)
         exog = self._variables.encode(table)
         if self._covariates is None:
             return exog, None
@@ -152,12 +151,12 @@ def build_design(
     if not isinstance(formula, str):
         raise ValueError(f"The formula must be a string, not {type(formula).__name__}.")
     context = context or {}
-    table = Table(data)
+    table = DataView(data)
     if not len(table):
         raise ValueError("The data have no rows.")
     vectors = _row_vectors(formula, table, context)
     if vectors:
-        table = Table(pd.concat([data, pd.DataFrame(vectors, data.index)], axis=1))
+        table = DataView(pd.concat([data, pd.DataFrame(vectors, data.index)], axis=1))
 
     left, right, after_bar = parse(formula, table, context)
     endog = left.as_labels(table)
@@ -168,12 +167,13 @@ def build_design(
     if after_bar:
         plain = {*after_bar.named_columns(), *(available if after_bar.has_dot else [])}
         plain -= after_bar.expression_inputs().keys()  # I(dose) asks for a slope
-        table = Table(_with_categories(table.data, plain, n_units or len(table)))
+        table = DataView(_with_categories(table.data, plain, n_units or len(table)))
     variables = right.as_part(table, available)
     adjusters = after_bar.as_part(table, available) if after_bar else None
 
-    encoder = Encoder(variables, adjusters)
-    exog, covariates = encoder._encode(table)
+    encoder = Encoder(variables.recipe, adjusters.recipe if adjusters else None)
+    exog = variables.coded
+    covariates = adjusters.coded if adjusters and adjusters.coded.shape[1] else None
     if not exog.shape[1]:
         raise ValueError(
             f"The formula {formula!r} leaves no variables to compare. Name columns "
@@ -182,9 +182,7 @@ def build_design(
     _require_unique_names(exog, covariates)
     used = label_columns + variables.columns + (adjusters.columns if adjusters else [])
     columns = [table.label(name) for name in dict.fromkeys(used) if name not in vectors]
-    terms = (
-        adjusters.describe(covariates) if adjusters and covariates is not None else []
-    )
+    terms = adjusters.describe() if adjusters else []
     return Design(endog, exog, covariates, terms, columns, encoder)
 
 
@@ -203,7 +201,7 @@ def check_formula(formula: str, data: pd.DataFrame) -> None:
     ValueError
         With the list of transforms; or if the formula is malformed.
     """
-    parse(formula, Table(data), {}, restricted=True)
+    parse(formula, DataView(data), {}, restricted=True)
 
 
 def code_columns(
@@ -211,11 +209,10 @@ def code_columns(
 ) -> tuple[pd.DataFrame, list[str], Encoder]:
     """Code every column as a covariate; also say how, and give new rows' encoder."""
     names = list(map(str, data.columns))
-    table = Table(_with_categories(data, set(names), n_units or len(data)))
+    table = DataView(_with_categories(data, set(names), n_units or len(data)))
     part = Side.of_dot().as_part(table, names)
-    coded = part.encode(table)
-    _require_unique_names(coded, None)
-    return coded, part.describe(coded), Encoder(part, None)
+    _require_unique_names(part.coded, None)
+    return part.coded, part.describe(), Encoder(part.recipe, None)
 
 
 def _with_categories(
@@ -235,7 +232,7 @@ def _with_categories(
 
 
 def _row_vectors(
-    formula: str, table: Table, context: Mapping[str, Any]
+    formula: str, table: DataView, context: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the caller's arrays that the formula uses as if they were columns."""
     vectors = {}

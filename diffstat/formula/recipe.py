@@ -1,4 +1,4 @@
-"""A fitted formula as plain values, which can be saved and applied to new rows.
+"""A fitted formula as plain values, which encode its own rows and new ones.
 
 A column of the design is a copy of one in the data, or a product of factors' columns.
 Nothing here depends on how formulaic would parse the formula or choose its contrasts.
@@ -7,7 +7,9 @@ Nothing here depends on how formulaic would parse the formula or choose its cont
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,9 @@ import pandas as pd
 from diffstat._typing import Array
 from diffstat._words import listing
 from diffstat.formula._expressions import learning_calls, require_listed
-from diffstat.formula._formulaic import Part, Source
-from diffstat.formula._table import Kind, Table
+from diffstat.formula._formulaic import unwrapped
+from diffstat.formula._sources import Evaluated, FactorSource, as_value_error
+from diffstat.formula._table import DataView, Kind
 
 
 @dataclass(frozen=True)
@@ -92,32 +95,65 @@ class Factor:
         if not whole or np.shape(self.coding) != shape:  # type: ignore[arg-type]
             raise ValueError(f"the parts of the term {self.text!r} do not match")
 
-    def encode(self, table: Table) -> Array:
+    def encode(self, table: DataView, known: Evaluated | None = None) -> Array:
         """Return the columns, with NaN in the rows where an input is missing."""
-        source = Source(
+        source = self._source()
+        columns = np.full((len(table), self.width), np.nan, order="F")
+        rows, values = known or source.on_complete_rows(table)
+        if not len(rows):
+            return columns
+        if self.levels is not None and self.coding is not None:
+            found = pd.Series(unwrapped(values))
+            codes, seen = pd.factorize(found)
+            source.require_defined(codes < 0, table, rows)
+            places = {level: k for k, level in enumerate(self.levels)}
+            if not all(level in places for level in seen):
+                table.require_levels(
+                    source.subject, found, rows, _categories(self.levels)
+                )
+            parts: Iterable[Array] = (
+                column[codes] for column in self.coding[[places[k] for k in seen]].T
+            )
+        else:
+            with as_value_error(f"encode {self.text!r}"):
+                parts = self._numbers(values)
+        for column, part in zip(columns.T, parts, strict=True):
+            source.require_defined(~np.isfinite(part), table, rows)
+            column[rows] = part
+        return columns
+
+    def _source(self) -> FactorSource:
+        return FactorSource(
             self.text,
             self.expression,
             inputs={given.symbol: (given.column, False) for given in self.inputs},
             kinds={given.symbol: given.kind for given in self.inputs},
             state={k: dict(vars(learnt)) for k, learnt in enumerate(self.learnt)},
         )
-        columns = np.full((len(table), self.width), np.nan)
-        rows = source.complete_rows(table)
-        if not len(rows):
-            return columns
-        values = source.evaluate(table, rows)
-        values = getattr(values, "__wrapped__", values)
-        if self.levels is not None and self.coding is not None:
-            known, found = _categories(self.levels), pd.Series(values).astype(object)
-            table.require_levels(source.subject, found, rows, known)
-            places = {level: k for k, level in enumerate(self.levels)}
-            columns[rows] = self.coding[[places[level] for level in found]]
-        else:
-            parts = list(values.values()) if isinstance(values, dict) else [values]
-            # A basis that spans the intercept may have lost its first column.
-            columns[rows] = np.column_stack(parts)[:, -self.width :]
-        source.require_defined(~np.isfinite(columns[rows]).all(axis=1), table, rows)
-        return columns
+
+    def _numbers(self, values: Any) -> list[Array]:
+        values = unwrapped(values)
+        parts = list(values.values()) if isinstance(values, dict) else [values]
+        columns = list(np.column_stack(parts).astype(float).T)
+        # A basis that spans the intercept may have lost its first column.
+        return columns[len(columns) - self.width :]
+
+
+@dataclass(frozen=True)
+class LiveFactor(Factor):
+    """A factor that needs more than the listed transforms, and so cannot be saved."""
+
+    source: FactorSource  # with the caller's functions, and what they learnt
+    to_columns: Callable[[Any], list[Array]]
+
+    def __post_init__(self) -> None:
+        """Its expression may be any Python."""
+
+    def _source(self) -> FactorSource:
+        return self.source
+
+    def _numbers(self, values: Any) -> list[Array]:
+        return self.to_columns(values)
 
 
 @dataclass(frozen=True)
@@ -145,8 +181,8 @@ class Recipe:
             if not found or product.position >= len(self.names):
                 raise ValueError("a product refers to a column that is not there")
 
-    def encode(self, table: Table) -> pd.DataFrame:
-        """Return the columns of the terms."""
+    def encode(self, table: DataView, known: Sequence[Evaluated] = ()) -> pd.DataFrame:
+        """Return the columns of the terms; the factors' values may be `known`."""
         if self.precoded and (absent := [n for n in self.names if n not in table]):
             raise ValueError(
                 "This model's formula used functions or values that a saved file "
@@ -157,61 +193,13 @@ class Recipe:
         matrix = table.numbers(
             [None if j in made else name for j, name in enumerate(self.names)]
         )
-        factors = [factor.encode(table) for factor in self.factors]
+        factors = [
+            f.encode(table, values) for f, values in zip_longest(self.factors, known)
+        ]
         for product in self.products:
             parts = [factors[k][:, column] for k, column in product.parts]
             matrix[:, product.position] = product.multiplier * np.prod(parts, axis=0)
         return pd.DataFrame(matrix, table.data.index, self.names, copy=False)
-
-
-def recipes(parts: list[Part]) -> list[Recipe]:
-    """Describe a formula's parts; by names alone if any needs the caller's code."""
-    if all(_is_portable(source) for part in parts for source in part.sources.values()):
-        return [_recipe(part) for part in parts]
-    return [Recipe(part.names, [], [], precoded=True) for part in parts]
-
-
-def _is_portable(source: Source) -> bool:
-    # A transform of a spline basis keeps a state for each column, under its number.
-    return source.is_listed and all(
-        isinstance(key, str) for state in source.state.values() for key in state
-    )
-
-
-def _recipe(part: Part) -> Recipe:
-    factors: list[Factor] = []
-    places = {}
-    for key, (source, width, levels, coding) in part.codings().items():
-        inputs = [
-            Input.of(symbol, column, source.kinds[symbol])
-            for symbol, (column, _) in source.inputs.items()
-        ]
-        learnt = [_learnt(state) for state in source.state.values()]
-        places[key] = len(factors)
-        factors.append(
-            Factor(source.text, source.code, inputs, learnt, width, levels, coding)
-        )
-    products = [
-        Product(position, multiplier, [(places[key], j) for key, j in columns])
-        for position, multiplier, columns in part.products()
-    ]
-    return Recipe(part.names, factors, products)
-
-
-def _learnt(state: dict[str, Any]) -> Scaling | Polynomial | Spline:
-    """The records' attributes are named as the keys of formulaic's state."""
-
-    def numbers(key: str) -> Any:
-        value = state.get(key)
-        if isinstance(value, dict):
-            value = [value[k] for k in range(len(value))]
-        return None if value is None else np.atleast_1d(value).astype(float)
-
-    if "knots" in state:
-        return Spline(state["lower_bound"], state["upper_bound"], numbers("knots"))
-    if "center" in state:
-        return Scaling(numbers("center"), numbers("scale"))
-    return Polynomial(numbers("alpha"), numbers("norms2"))
 
 
 def _categories(levels: list[Any], ordered: bool = False) -> pd.CategoricalDtype:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from diffstat.formula._formulaic import parse
-from diffstat.formula._table import Table
+from diffstat.formula._parsing import parse
+from diffstat.formula._table import DataView
 
 _NAME = re.compile(r"""`([^`]+)`|"([^"]+)"|'([^']+)'|([^\W\d][\w.]*)""")
 
@@ -30,7 +30,7 @@ def usage_of(formula: str) -> Usage:
     left = formula.partition("~")[0].strip()
     label = left.strip("`") if re.fullmatch(r"`[^`]+`|[\w.]+", left) else None
     try:
-        sides = parse(formula, Table(pd.DataFrame(columns=sorted(words))), {})
+        sides = parse(formula, DataView(pd.DataFrame(columns=sorted(words))), {})
         labels, variables, covariates = (
             side.named_columns() if side else [] for side in sides
         )

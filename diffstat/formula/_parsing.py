@@ -5,49 +5,39 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import ASTNode, Operator, OrderedSet, Term, Token
 
-from diffstat.formula._formulaic.encoding import Part, factor_keys
-from diffstat.formula._formulaic.sources import (
-    COLUMN,
-    Source,
-    SourceBuilder,
-    as_value_error,
-)
-from diffstat.formula._table import Table, quote
+from diffstat.formula._formulaic import COLUMN, Tokens, Tree, Word, keys_of
+from diffstat.formula._learning import Part, learn
+from diffstat.formula._sources import FactorSource, SourceBuilder, as_value_error
+from diffstat.formula._table import DataView, quote
 
-_PARSER = DefaultFormulaParser()
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 _WORD = re.compile(r"[\w.]+")
-
-Node: TypeAlias = ASTNode[Any] | Token
 
 
 class Side:
     """The left side, the variables or the covariates, with `.` not yet expanded."""
 
-    def __init__(self, node: Node, sources: Mapping[str, Source]) -> None:
-        self._node = node
+    def __init__(self, tree: Tree, sources: Mapping[str, FactorSource]) -> None:
+        self._tree = tree
         self._sources = sources
-        dots = list(_find_dots(node))
+        dots = list(_find_dots(tree))
         self.has_dot = bool(dots)
         self._dot_is_multiplied = any(dots)
 
     @classmethod
     def of_dot(cls) -> Side:
         """Return the side that is only `.`."""
-        node: Any = _PARSER.get_ast(".", context={})
-        return cls(node, {})
+        return cls(Tree.of_dot(), {})
 
     def named_columns(self) -> list[str]:
         """Return the columns that are written out and not subtracted."""
         terms = self._terms([2 * COLUMN])  # A stand-in keeps the age of `.:age`.
-        keys = [key for key in factor_keys(terms) if key in self._sources]
+        keys = [key for term in terms for key in keys_of(term) if key in self._sources]
         return [name for key in keys for name in self._sources[key].columns]
 
     def expression_inputs(self) -> dict[str, bool]:
@@ -55,8 +45,8 @@ class Side:
         sources = [s for s in self._sources.values() if s.code is not None]
         return dict(given for source in sources for given in source.inputs.values())
 
-    def as_part(self, table: Table, available: Sequence[str]) -> Part:
-        """Return the terms, with `.` standing for the `available` columns."""
+    def as_part(self, table: DataView, available: Sequence[str]) -> Part:
+        """Learn the terms, with `.` standing for the `available` columns."""
         available = available if self.has_dot else []
         written = {s.text for s in self._sources.values() if s.code is None}
         numeric = table.numeric([*available, *written])
@@ -70,13 +60,11 @@ class Side:
                 dot.append(COLUMN + run[0])
                 if run[0] in numeric:
                     runs[dot[-1]] = run
-        return Part(self._terms(dot), self._sources, runs)
+        return learn(self._terms(dot), self._sources, runs, table)
 
-    def as_labels(self, table: Table) -> pd.Series[Any]:
+    def as_labels(self, table: DataView) -> pd.Series[Any]:
         """Return the values of the one column or expression, without coding them."""
-        source = None
-        if isinstance(self._node, Token):
-            source = self._sources.get(self._node.token)
+        source = self._sources.get(self._tree.key or "")
         if source is None:
             raise ValueError(
                 "The left side of the formula must be one column, or one expression "
@@ -95,18 +83,13 @@ class Side:
         padded: pd.Series[Any] = labels.set_axis(rows).reindex(range(len(table)))
         return padded.set_axis(table.data.index).rename(source.text)
 
-    def _terms(self, dot: list[str]) -> list[Term]:
-        context = {
-            "__formulaic_variables_available__": dot,
-            "__formulaic_variables_used_lhs__": [],
-        }
+    def _terms(self, dot: list[str]) -> list[Any]:
         with as_value_error("read the formula"):
-            terms = _PARSER.get_terms_from_ast(self._node, context=context).root
-        return sorted((t for t in terms if t.degree), key=lambda term: term.degree)
+            return self._tree.terms(dot)
 
 
 def parse(
-    formula: str, table: Table, context: Mapping[str, Any], restricted: bool = False
+    formula: str, table: DataView, context: Mapping[str, Any], restricted: bool = False
 ) -> tuple[Side, Side, Side | None]:
     """Split a formula into label, variables and covariates, and check its names.
 
@@ -114,11 +97,8 @@ def parse(
     """
     _refuse_unquoted_names(formula, table)
     with as_value_error(f"read the formula {formula!r}"):
-        tokens = list(_PARSER.get_tokens(formula))
-    for token in tokens:
-        if token.token == "." and formula[token.source_start] == "`":
-            token.kind = Token.Kind.NAME  # formulaic overlooks the back-quotes.
-    operators = "".join(t.token for t in tokens if t.kind is Token.Kind.OPERATOR)
+        tokens = Tokens(formula)
+    operators = "".join(text for kind, text in tokens.words if kind == "operator")
     if operators.count("~") != 1:
         raise ValueError(
             f"The formula {formula!r} needs one '~' after the label, as in 'group ~ .'."
@@ -128,36 +108,32 @@ def parse(
             f"The formula {formula!r} has more than one '|'. Join covariates with '+', "
             "as in 'group ~ . | age + sex'."
         )
-    _refuse_stray_literals(tokens, table)
+    _refuse_stray_literals(tokens.words, table)
     with as_value_error(f"read the formula {formula!r}"):
-        tree: Any = _PARSER.get_ast_from_tokens(tokens, context={})
-    if _symbol(tree) != "~" or len(tree.args) != 2:
+        tree = tokens.tree()
+    if tree.symbol != "~" or len(tree.operands) != 2:
         raise ValueError(
             f"The formula {formula!r} needs a label before the '~', as in 'group ~ .'."
         )
 
     sources = {}
-    for token in tokens:
-        if token.kind is Token.Kind.NAME:
-            table.require(token.token)
-            sources[COLUMN + token.token] = Source.of_column(token.token)
-            token.token = COLUMN + token.token
-        elif token.kind is Token.Kind.PYTHON:
-            builder = SourceBuilder(token.token, table, context)
-            sources[token.token] = builder.build(restricted)
-            token.kind = Token.Kind.NAME  # We evaluate it; formulaic looks it up.
+    for kind, text in tokens.words:
+        if kind == "name":
+            table.require(text)
+            sources[COLUMN + text] = FactorSource.of_column(text)
+        elif kind == "python":
+            sources[text] = SourceBuilder(text, table, context).build(restricted)
 
-    _flatten_sums(tree)
-    left, right = tree.args
-    if _symbol(left) == "|":
+    left, right = tree.operands
+    if left.symbol == "|":
         raise ValueError("Covariates go at the end, as in 'group ~ . | age'.")
-    if _symbol(right) != "|":
+    if right.symbol != "|":
         return Side(left, sources), Side(right, sources), None
-    variables, covariates = right.args
+    variables, covariates = right.operands
     return Side(left, sources), Side(variables, sources), Side(covariates, sources)
 
 
-def _refuse_unquoted_names(formula: str, table: Table) -> None:
+def _refuse_unquoted_names(formula: str, table: DataView) -> None:
     """Refuse a name such as NKX2-1, which would be read as NKX2 and no intercept."""
     # Most of what lies between quoted names repeats, and is searched only once.
     unquoted = "``".join(dict.fromkeys(_QUOTED.split(formula)))
@@ -176,67 +152,28 @@ def _refuse_unquoted_names(formula: str, table: Table) -> None:
             )
 
 
-def _refuse_stray_literals(tokens: Sequence[Token], table: Table) -> None:
+def _refuse_stray_literals(words: Sequence[Word], table: DataView) -> None:
     """Refuse `- 7` and `- "id"`, which formulaic would ignore."""
-    for before, token in pairwise([Token("+"), *tokens]):
-        if token.kind is not Token.Kind.VALUE or token.token == "1":
+    for (_, before), (kind, text) in pairwise([Word("operator", "+"), *words]):
+        if kind != "value" or text == "1":
             continue
-        name = token.token.strip("'\"")
-        if name in table and before.token not in ("**", "^"):
+        name = text.strip("'\"")
+        if name in table and before not in ("**", "^"):
             raise ValueError(f"Write the column {name!r} in back-quotes: `{name}`.")
-        if name != token.token or before.token == "-":
+        if name != text or before == "-":
             table.require(name)
 
 
-def _symbol(node: Node | None) -> str | None:
-    return node.operator.symbol if isinstance(node, ASTNode) else None
-
-
-def _flatten_sums(root: Node) -> None:
-    """Make each chain such as `a + b - c` one node, in place.
-
-    formulaic would copy all the terms so far at each sign, in quadratic time.
-    """
-    pending = [root]
-    while pending:
-        node = link = pending.pop()
-        if not isinstance(node, ASTNode):
-            continue
-        signs, operands = [], []
-        while _symbol(link) in ("+", "-") and len(link.args) == 2:
-            signs.append(link.operator.symbol)
-            link, operand = link.args
-            operands.append(operand)
-        if signs:
-            node.operator = _signed_sum(["+", *reversed(signs)])
-            node.args = [link, *reversed(operands)]
-        pending += node.args
-
-
-def _signed_sum(signs: Sequence[str]) -> Operator:
-    def to_terms(*operands: OrderedSet[Term]) -> OrderedSet[Term]:
-        total: dict[Term, None] = {}
-        for sign, terms in zip(signs, operands, strict=True):
-            for term in terms:
-                if sign == "+":
-                    total.setdefault(term)
-                else:
-                    total.pop(term, None)
-        return OrderedSet(total)
-
-    return Operator("+", arity=len(signs), precedence=100, to_terms=to_terms)
-
-
-def _find_dots(root: Node) -> Iterator[bool]:
+def _find_dots(root: Tree) -> Iterator[bool]:
     """Yield, for each `.`, whether it is inside an operator other than + and -."""
     pending = [(root, False)]  # No recursion: a long sum is a deep tree.
     while pending:
         node, is_multiplied = pending.pop()
-        if _symbol(node) == ".":
+        if node.symbol == ".":
             yield is_multiplied
-        elif isinstance(node, ASTNode):
-            is_multiplied = is_multiplied or _symbol(node) not in ("+", "-")
-            pending += [(child, is_multiplied) for child in node.args]
+        elif node.symbol:
+            is_multiplied = is_multiplied or node.symbol not in ("+", "-")
+            pending += [(child, is_multiplied) for child in node.operands]
 
 
 def _ordered_labels(

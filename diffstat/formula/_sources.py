@@ -14,21 +14,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.materializers import FactorValues
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.code import sanitize_variable_names
-from formulaic.utils.stateful_transforms import stateful_eval
 from numpy.typing import NDArray
 
-from diffstat.formula import _expressions
-from diffstat.formula._table import Kind, Table, quote
+from diffstat.formula import _expressions, _formulaic
+from diffstat.formula._formulaic import BUILT_INS, COLUMN
+from diffstat.formula._table import DataView, Kind, quote
 
-# formulaic identifies a factor by its text, so a column named `1` would be the
-# intercept. Columns carry this prefix for as long as formulaic sees them.
-COLUMN = "\0"
 _LEVEL_ATTRIBUTES = {"str", "isin", "map", "replace"}
 
 Rows = NDArray[np.intp]
+Evaluated = tuple[Rows, Any]  # Some rows, and a factor's values there.
 
 
 @contextmanager
@@ -46,7 +41,7 @@ def as_value_error(action: str) -> Iterator[None]:
 
 
 @dataclass
-class Source:
+class FactorSource:
     """One factor of a term: a column, or a Python expression of columns."""
 
     text: str
@@ -60,7 +55,7 @@ class Source:
     is_listed: bool = True  # If not, `code` is run as Python.
 
     @classmethod
-    def of_column(cls, name: str) -> Source:
+    def of_column(cls, name: str) -> FactorSource:
         return cls(name, inputs={name: (name, False)})
 
     @property
@@ -71,11 +66,15 @@ class Source:
     def subject(self) -> str:
         return f"Column {self.text!r}" if self.code is None else f"Term {self.text}"
 
-    def complete_rows(self, table: Table) -> Rows:
+    def complete_rows(self, table: DataView) -> Rows:
         present = [table.present(name) for name in self.columns]
         return np.flatnonzero(np.all(present, axis=0))
 
-    def evaluate(self, table: Table, rows: Rows, **overrides: Any) -> Any:
+    def on_complete_rows(self, table: DataView) -> Evaluated:
+        rows = self.complete_rows(table)
+        return rows, self.evaluate(table, rows) if len(rows) else None
+
+    def evaluate(self, table: DataView, rows: Rows, **overrides: Any) -> Any:
         """Return the values at `rows`. The first call fixes all state."""
         inputs = {}
         for key, (name, keep_text) in self.inputs.items():
@@ -92,9 +91,9 @@ class Source:
                 )
             else:
                 names = {**self._namespace(overrides), **inputs}
-                values = stateful_eval(self.code, names, None, self.state, None)
+                values = _formulaic.run_as_python(self.code, names, self.state)
             is_flat = not isinstance(values, dict) and np.ndim(values) == 1
-            if is_flat and not isinstance(values, FactorValues):
+            if is_flat and not _formulaic.is_wrapped(values):
                 values = pd.Series(values).infer_objects()
             for column in values.values() if isinstance(values, dict) else [values]:
                 if np.shape(column)[:1] != rows.shape:
@@ -103,10 +102,10 @@ class Source:
 
     def _namespace(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         modules = {k: importlib.import_module(v) for k, v in self.modules.items()}
-        functions = {**_expressions.FUNCTIONS, **TRANSFORMS, **overrides}
+        functions = {**_expressions.FUNCTIONS, **BUILT_INS, **overrides}
         return {**functions, **modules, **self.constants}
 
-    def require_defined(self, undefined: Any, table: Table, rows: Rows) -> None:
+    def require_defined(self, undefined: Any, table: DataView, rows: Rows) -> None:
         """Refuse to let the result of log(0) pass for a missing cell."""
         if undefined.any():
             row = rows[np.argmax(undefined)]
@@ -126,13 +125,12 @@ class SourceBuilder(ast.NodeTransformer):
     A column named `C` or `np` then cannot hide the function of that name.
     """
 
-    def __init__(self, text: str, table: Table, context: Mapping[str, Any]) -> None:
-        self.source = Source(text)
+    def __init__(self, text: str, table: DataView, context: Mapping[str, Any]) -> None:
+        self.source = FactorSource(text)
         self.table = table
         self.context = context
-        self.quoted: dict[str, str] = {}
         with as_value_error(f"read {text}"):
-            code = sanitize_variable_names(text, {}, self.quoted, template="_quoted_{}")
+            code, self.quoted = _formulaic.unquoted(text)
             self.tree = ast.parse(code, mode="eval")
         nodes = list(ast.walk(self.tree))
         self.parents = {c: node for node in nodes for c in ast.iter_child_nodes(node)}
@@ -142,7 +140,7 @@ class SourceBuilder(ast.NodeTransformer):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
 
-    def build(self, restricted: bool) -> Source:
+    def build(self, restricted: bool) -> FactorSource:
         source = self.source
         with as_value_error(f"read {source.text}"):
             source.code = ast.unparse(self.visit(self.tree))
@@ -180,7 +178,7 @@ class SourceBuilder(ast.NodeTransformer):
         name = self.quoted.get(node.id, node.id)
         if name in self.bound:
             return node
-        value = self.context.get(name, TRANSFORMS.get(name))
+        value = self.context.get(name, BUILT_INS.get(name))
         is_called = self._is_called(node)
         is_library = isinstance(self.parents[node], ast.Attribute) and isinstance(
             value, ModuleType | type
@@ -188,9 +186,7 @@ class SourceBuilder(ast.NodeTransformer):
         if not is_called and not is_library:
             if name in self.table:
                 return self._placeholder(name, node)
-            if not (
-                name in self.context or name in TRANSFORMS or name in dir(builtins)
-            ):
+            if not (name in self.context or name in BUILT_INS or name in dir(builtins)):
                 return self._placeholder(self._as_spelt_in_data(name), node)
         if isinstance(value, ModuleType):
             self.source.modules[node.id] = value.__name__
