@@ -1,5 +1,7 @@
 """The shortcuts for wide inputs give the plain answers, in little memory."""
 
+import csv
+import io
 import json
 import tracemalloc
 import zipfile
@@ -159,3 +161,15 @@ def test_tables_in_pieces_are_what_pandas_writes(rows, separator, monkeypatch):
     records = json.loads("".join(export.json_records(table)))
     known = table.replace([np.inf, -np.inf], np.nan)
     assert records == known.astype(object).where(known.notna(), None).to_dict("records")
+
+
+def test_awkward_text_and_floats_survive_export():
+    text = ["a\r=1+1", 'b"\r\n', "=SUM(A1)", "-2"]
+    numbers = [0.1 + 0.2, 5e-324, np.finfo(float).max, -np.nextafter(1, 2)]
+    table = pd.DataFrame({"@name": text, "x": numbers})
+    written = io.StringIO("".join(export.delimited(table, ",")), newline="")
+    header, *rows = csv.reader(written)
+    assert header == ["'@name", "x"]
+    assert [row[0] for row in rows] == [*text[:2], "'=SUM(A1)", "-2"]
+    assert [float(row[1]) for row in rows] == numbers
+    assert json.loads("".join(export.json_records(table))) == table.to_dict("records")
