@@ -11,6 +11,7 @@ from scipy.special import ndtri, stdtr
 
 from diffstat._typing import Array, Indices
 from diffstat.estimators.classifiers import Classifier
+from diffstat.solvers.bisection import least_positive
 from diffstat.study import Study
 
 
@@ -100,12 +101,11 @@ def noise_level(errors: Array, freedom: float = math.inf) -> float:
         return 1.0
     counts = np.bincount(np.ceil(errors / largest * 200).astype(int), minlength=201)[1:]
     spreads = largest * np.arange(1, 201) / 200
-    low, high = 1e-3 * largest, 1e6 * largest
-    for _ in range(25):
-        level = math.sqrt(low * high)
-        often = counts @ stdtr(freedom, -level / spreads) > 0.025
-        low, high = (level, high) if often else (low, level)
-    return high
+
+    def seldom_passed(level: float) -> bool:
+        return counts @ stdtr(freedom, -level / spreads) <= 0.025
+
+    return least_positive(seldom_passed, 1e-3 * largest, 1e6 * largest, 25)
 
 
 def largest_ratio(values: Array, weights: Array | None) -> float:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from diffstat._ext import symmetric
 from diffstat._typing import Array, Indices
+from diffstat.solvers import determinant
 
 _NARROW = 150  # up to this many variables, looking for zeros costs more than it saves
 _FULL = 0.02  # the share of non-zeros from which BLAS beats a sparse product
@@ -47,8 +47,8 @@ def parts(matrix: Array) -> list[Indices]:
 
 
 def log_determinant(matrix: Array) -> float:
-    """NaN unless the matrix is positive definite."""
+    """The sum over the matrix's `parts`; NaN unless it is positive definite."""
     sets = parts(matrix)
     if len(sets) == 1:
-        return symmetric.log_determinant(matrix.copy())
-    return sum(symmetric.log_determinant(matrix[np.ix_(k, k)]) for k in sets)
+        return determinant.log_determinant(matrix)
+    return sum(determinant.log_determinant(matrix[np.ix_(k, k)]) for k in sets)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from diffstat._ext import fused, glasso, symmetric
+from diffstat._ext import fused, glasso
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
 from diffstat.solvers._glasso_rescue import SINGULAR
 from diffstat.solvers.contract import NoOptimumError
+from diffstat.solvers.determinant import log_determinant
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Block:
 
     def log_determinant(self, pair: Array) -> float:
         """Weighted by the shares; NaN unless both are positive definite."""
-        return float(self.share @ [symmetric.log_determinant(M.copy()) for M in pair])
+        return float(self.share @ [log_determinant(M) for M in pair])
 
 
 def _is_definite(*matrices: Array) -> bool:
     return all(
-        math.isfinite(symmetric.log_determinant(M - SINGULAR * np.diag(M.diagonal())))
+        math.isfinite(log_determinant(M - SINGULAR * np.diag(M.diagonal())))
         for M in matrices
     )
 

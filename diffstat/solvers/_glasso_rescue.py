@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._ext import glasso, symmetric
+from diffstat._ext import glasso
 from diffstat._typing import Array
 from diffstat.solvers.contract import NoOptimumError
+from diffstat.solvers.determinant import log_determinant
 
 SINGULAR = 1e-11  # on the correlation scale, an eigenvalue this small counts as zero
 
@@ -30,15 +31,11 @@ class DenseBlock:
         out[np.ix_(self.index, self.index)] = self.covariance
 
 
-def _log_determinant(matrix: Array) -> float:
-    return symmetric.log_determinant(matrix.copy())
-
-
 def _is_definite(W: Array, margin: float = 0) -> bool:
     """Whether a matrix with a unit diagonal has every eigenvalue above ``margin``."""
     shifted = W.copy()
     np.fill_diagonal(shifted, 1 - margin)
-    return math.isfinite(symmetric.log_determinant(shifted))
+    return math.isfinite(log_determinant(shifted))
 
 
 def _linear_terms(block: glasso.Block, precision: Array) -> float:
@@ -90,7 +87,7 @@ def enter_cone(block: glasso.Block, alpha: float) -> None:
         # falls for ever.
         ray = block.dense_precision()
         linear = ray.trace() + (_linear_terms(block, ray) - ray.trace()) / share
-        if room <= SINGULAR or (linear <= 0 and math.isfinite(_log_determinant(ray))):
+        if room <= SINGULAR or (linear <= 0 and math.isfinite(log_determinant(ray))):
             break
         rescale(1 / (1 - 0.9 * room))
         if share == 1:
@@ -114,18 +111,18 @@ def salvage(
     on_bounds = block.S + np.copysign(block.penalty, precision)
     W = _feasible(block, np.where(precision != 0, on_bounds, W))
     for shrinkage in 1 - 2.0 ** np.arange(-12, 1):
-        if math.isfinite(primal := _log_determinant(precision)):
+        if math.isfinite(primal := log_determinant(precision)):
             break
         precision *= shrinkage
         np.fill_diagonal(precision, diagonal)
     else:
-        primal = _log_determinant(precision)
+        primal = log_determinant(precision)
 
     block.start_safely()
     gap, covariance = math.inf, W
     for share in (0, 0.01, 0.1, 0.5, 1):
         inside = W + share * (block.W - W)
-        if math.isfinite(dual := _log_determinant(inside)):
+        if math.isfinite(dual := log_determinant(inside)):
             gap = max(_linear_terms(block, precision) - primal - dual - len(W), 0)
             gap += 2e-16 * float(np.linalg.norm(precision))  # rounding
             covariance = inside

@@ -17,6 +17,7 @@ from diffstat.solvers.contract import (
     PrecisionProblem,
     Solution,
 )
+from diffstat.solvers.determinant import log_determinant
 
 Fixed = MeansProblem | LogisticProblem | PrecisionProblem
 
@@ -50,14 +51,6 @@ def sharp_gap(problem: Fixed, alpha: float, solution: Solution, tol: float) -> f
     with np.errstate(all="ignore"):
         excess = _objective(problem, alpha, solution) - _objective(problem, alpha, best)
     return max(excess + float(best.gap), 0.0) if math.isfinite(excess) else math.inf
-
-
-def log_determinant(matrix: Array) -> float:
-    """Minus infinity unless the matrix is positive definite."""
-    try:
-        return float(2 * np.log(np.linalg.cholesky(matrix).diagonal()).sum())
-    except np.linalg.LinAlgError:
-        return -math.inf
 
 
 def _bounds(problem: Fixed, alpha: float) -> Array:

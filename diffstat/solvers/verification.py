@@ -24,8 +24,9 @@ from diffstat.solvers.contract import (
     Solution,
     Solver,
 )
+from diffstat.solvers.determinant import log_determinant
 from diffstat.solvers.logistic_designs import DenseDesign
-from diffstat.solvers.optimality import duality_gap, log_determinant, sharp_gap
+from diffstat.solvers.optimality import duality_gap, sharp_gap
 
 _TOL = 1e-6  # when the user gave none
 _ROUNDING = 1e-12  # below this, a gap is noise
