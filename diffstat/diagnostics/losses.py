@@ -17,7 +17,7 @@ from diffstat.diagnostics.hessians import (
 )
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive
 from diffstat.estimators.precisions import parts
-from diffstat.solvers.optimality import log_determinant
+from diffstat.solvers.determinant import log_determinant
 
 
 class IsotropicLoss(Loss):
@@ -131,7 +131,8 @@ class GraphicalLoss(Loss):
 
     def value(self, theta: Array) -> float:
         theta = _symmetric(_shaped(theta, self.S.shape), "theta")
-        return float(np.vdot(self.S, theta) - log_determinant(theta))
+        value = float(np.vdot(self.S, theta) - log_determinant(theta))
+        return math.inf if math.isnan(value) else value
 
     def gradient(self, theta: Array) -> Array:
         return self.S - self._covariance(theta)

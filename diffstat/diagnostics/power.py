@@ -15,6 +15,7 @@ from diffstat._checks import (
     require_sizes,
 )
 from diffstat._typing import Array
+from diffstat.solvers.bisection import least_positive, least_whole
 from diffstat.solvers.ordering import ascending
 
 Sizes = tuple[float, float]
@@ -142,11 +143,10 @@ class Plan(ABC):
         low, high = 1e-100, min(self.largest, 1e100)
         if self.power(high, sizes, variable, changes) < power:
             return math.inf
-        for _ in range(30):
-            middle = math.sqrt(low * high)
-            enough = self.power(middle, sizes, variable, changes) >= power
-            low, high = (low, middle) if enough else (middle, high)
-        return high
+        return least_positive(
+            lambda effect: self.power(effect, sizes, variable, changes) >= power,
+            low, high, 30,
+        )  # fmt: skip
 
     def required_nobs(
         self,
@@ -197,10 +197,7 @@ class Plan(ABC):
             low, high = high, high + 1 + high // 16
             if high > 1e12:
                 raise ValueError(f"an effect of {effect:g} is too small to plan for")
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if enough(middle) else (middle, high)
-        return sizes(high)
+        return sizes(least_whole(enough, low, high))
 
 
 @dataclass(frozen=True)
@@ -279,11 +276,12 @@ class LogitPlan(Plan):
         def mean(values: Array) -> float:
             return float(weights @ values @ weights)
 
-        low, high = -100.0, 100.0
-        for _ in range(18):  # the intercept that gives the groups their shares
-            intercept = (low + high) / 2
-            few = mean(expit(odds + intercept)) < sizes[1] / sum(sizes)
-            low, high = (intercept, high) if few else (low, intercept)
+        # The intercept that gives the groups their shares.
+        share = sizes[1] / sum(sizes)
+        ratio = least_positive(
+            lambda r: mean(expit(odds + math.log(r))) >= share, 1e-43, 1e43, 18
+        )
+        intercept = math.log(ratio)
         # The likelihood ratio is 2 n times the variable's information about the label.
         chance = expit(odds + intercept)
         without = chance @ weights

@@ -11,6 +11,7 @@ from diffstat._checks import require_fraction
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.conditioning import Curvature, Effort, curvature
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive, support_of
+from diffstat.solvers.bisection import least_whole
 
 RISK = 0.05
 
@@ -170,7 +171,4 @@ def _least(enough: Callable[[float], bool]) -> float:
         if high > 1e150:
             return math.inf
         low, high = high, high * high
-    while high - low > max(1, high >> 52):
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(float(middle)) else (middle, high)
-    return float(high)
+    return float(least_whole(lambda n: enough(float(n)), low, high))

@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from diffstat._arrays import nonzero, squares
 from diffstat._ext import scores as kernel
-from diffstat._ext import symmetric
 from diffstat._typing import Array
+from diffstat.solvers.determinant import log_determinant
 
 _TERMS = 12
 _WIDE = 300
@@ -80,7 +80,7 @@ def clip_spectrum(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
     matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):
         values, vectors = _leading_eigenpairs(matrix, n + 20)
-    elif np.isfinite(symmetric.log_determinant(matrix.copy())):
+    elif np.isfinite(log_determinant(matrix)):
         return R
     else:
         values, vectors = np.linalg.eigh(matrix)
