@@ -131,7 +131,9 @@ def test_light_tasks_leave_this_process_and_get_one_blas_thread(backend):
                 assert threads == {1}
 
 
-def test_data_reach_each_worker_once(client, dask, tmp_path):
+def test_data_reach_each_worker_once(client, dask, tmp_path, request):
+    client.amm.stop()  # Dask's memory manager may drop an idle copy between chunks
+    request.addfinalizer(client.amm.start)
     data = Traced(tmp_path / "arrivals")
 
     def task(k, _):
