@@ -8,6 +8,7 @@ process, so theirs includes starting Python, importing and reading the file.
 
 import argparse
 import copy
+import dataclasses
 import functools
 import io
 import os
@@ -117,7 +118,8 @@ class Study:
 
 def fresh(results):
     other = copy.copy(results)
-    other._layout = copy.copy(results._layout)
+    layout = dataclasses.replace(results.record.layout)
+    other.record = dataclasses.replace(results.record, layout=layout)
     return other
 
 

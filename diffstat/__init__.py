@@ -12,6 +12,8 @@ True
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from diffstat._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from diffstat import datasets, diagnostics, simulate
     from diffstat.comparison import compare
@@ -19,14 +21,12 @@ if TYPE_CHECKING:
     from diffstat.models.means import DiffMeans
     from diffstat.models.network import DiffNetwork
     from diffstat.reading import read_table
+    from diffstat.results.loading import load
     from diffstat.solvers.conformance import check_solver
     from diffstat.solvers.contract import Solver
     from diffstat.solvers.glasso import graphical_lasso, graphical_lasso_path
     from diffstat.solvers.logistic import logistic_lasso_path
     from diffstat.solvers.registry import register_solver
-    from diffstat.storage import load
-
-__version__ = "0.1.0"
 
 __all__ = [
     "DiffLogit",
@@ -56,7 +56,7 @@ _HOMES = {
     "compare": "comparison",
     "graphical_lasso": "solvers.glasso",
     "graphical_lasso_path": "solvers.glasso",
-    "load": "storage",
+    "load": "results.loading",
     "logistic_lasso_path": "solvers.logistic",
     "read_table": "reading",
     "register_solver": "solvers.registry",

@@ -131,7 +131,7 @@ def test_stability_selection(model, method):
         for k in (1, 2)
     )
     pd.testing.assert_series_equal(one.frequencies, two.frequencies)
-    change = ("x19", "x20") if model.layout.pairwise else "x1"
+    change = ("x19", "x20") if model.layout.estimand.on_edges else "x1"
     assert one.frequencies[change] == 1
     assert change in one.support
     assert len(one.support) <= 3

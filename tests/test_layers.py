@@ -8,18 +8,13 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
+import networkx as nx
+
 import diffstat
 
 ROOT = Path(diffstat.__file__).parent
 PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
 TABLE = re.search(r"^\| Layer \|.*?\n\n", PAGE, re.MULTILINE | re.DOTALL)[0]
-
-# Methods of results and comparisons, which load these layers only when called.
-LATE_AND_UPWARD = {
-    ("comparison", "report"),
-    ("results", "report"),
-    ("results", "storage"),
-}
 
 
 def layers_in(table):
@@ -35,7 +30,6 @@ ARRAY_LAYERS = layers_in(TABLE.partition("arrays only")[2])
 class Import(NamedTuple):
     source: str
     target: str  # with the name that is imported, which may be a module's
-    late: bool
 
 
 def name_of(path):
@@ -50,9 +44,8 @@ def layer_of(name):
 
 
 def imports_in(path):
+    """All of them, also those inside functions and under TYPE_CHECKING."""
     tree = ast.parse(path.read_text("utf-8"))
-    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    late = {node for function in functions for node in ast.walk(function)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = ""
@@ -60,7 +53,7 @@ def imports_in(path):
                 module = "." * node.level + (node.module or "")
                 prefix = resolve_name(module, name_of(path.with_stem("__init__"))) + "."
             for alias in node.names:
-                yield Import(name_of(path), prefix + alias.name, node in late)
+                yield Import(name_of(path), prefix + alias.name)
 
 
 FILES = [path for path in ROOT.rglob("*.py") if path != ROOT / "__init__.py"]
@@ -83,14 +76,55 @@ def test_imports_point_downwards():
         for found in OWN
         if layer_of(found.target) in LAYERS[: LAYERS.index(layer_of(found.source))]
     ]
-    assert {(layer_of(i.source), layer_of(i.target)) for i in upward} == LATE_AND_UPWARD
-    assert [found for found in upward if not found.late] == []
+    assert upward == []
+
+
+def test_there_is_no_import_circle():
+    paths = list(ROOT.rglob("*.py"))
+    modules = set(map(name_of, paths))
+
+    def module_of(name):
+        return name if name in modules else module_of(name.rpartition(".")[0])
+
+    graph = nx.DiGraph(
+        (found.source, module_of(found.target))
+        for path in paths
+        for found in imports_in(path)
+        if found.target.split(".")[0] == "diffstat"
+    )
+    assert graph.has_edge("diffstat.results.showing", "diffstat.report.page")
+    assert [c for c in nx.strongly_connected_components(graph) if len(c) > 1] == []
 
 
 def test_only_the_command_line_goes_through_the_public_namespace():
-    public = [i for i in OWN if layer_of(i.target) is None]
-    users = {layer_of(i.source) for i in public if i.target != "diffstat.__version__"}
-    assert users == {"cli"}
+    assert {layer_of(i.source) for i in OWN if layer_of(i.target) is None} == {"cli"}
+
+
+def private_attributes(path):
+    """Each ``owner._name`` in a file, as the owner's code and the name."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+            yield ast.unparse(node.value), node.attr
+
+
+def test_only_their_own_classes_read_private_parts_of_models_and_results():
+    owners = {"models", "results", "record", "comparison", "simulate"}
+    inside = {"self", "cls", "super()"}
+    private = {
+        name
+        for path in FILES
+        if layer_of(name_of(path)) in owners
+        for owner, name in private_attributes(path)
+        if owner in inside
+    }
+    assert {"_plan", "_inference", "_default_method"} <= private
+    assert [
+        f"{name_of(path)}: {owner}.{name}"
+        for path in FILES
+        for owner, name in private_attributes(path)
+        if owner not in inside
+        and (name in private or re.search("results|model|diagnostics", owner))
+    ] == []
 
 
 def test_private_names_stay_in_their_package():
@@ -117,5 +151,12 @@ def test_a_fit_to_arrays_loads_no_heavy_library():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    heavy = {"formulaic", "statsmodels", "matplotlib", "networkx", "distributed"}
+    heavy = {
+        "formulaic",
+        "statsmodels",
+        "matplotlib",
+        "networkx",
+        "distributed",
+        "cattrs",
+    }
     assert not heavy & set(loaded)

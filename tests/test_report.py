@@ -1,7 +1,6 @@
 """Plots, the HTML report and graph export."""
 
 import base64
-import dataclasses
 import pickle
 import re
 from pathlib import Path
@@ -117,7 +116,7 @@ def test_the_volcano_marks_the_support(awkward, ax):
     awkward.plot_volcano(ax, standardize=False)
     found = awkward.summary_frame().query("selected").sort_values("estimate")
     points = np.array(sorted(ax.collections[1].get_offsets().tolist()))
-    assert points == pytest.approx(np.c_[found["estimate"], -np.log10(found["pvalue"])])
+    assert points == pytest.approx(np.c_[found["estimate"], found["statistic"].abs()])
 
 
 def test_the_path_passes_through_the_fit(validated, ax):
@@ -131,11 +130,11 @@ def test_the_path_passes_through_the_fit(validated, ax):
     )
 
 
-def test_without_the_rows_the_path_says_what_it_cannot_draw(validated, ax):
-    results = pickle.loads(pickle.dumps(validated))
-    results.model.study = None
-    assert "needs the rows" in results.plot_path(ax).get_title()
-    results.tuning = dataclasses.replace(results.tuning, criterion=None)
+def test_without_the_rows_the_path_says_what_it_cannot_draw(validated, ax, tmp_path):
+    validated.save(tmp_path / "saved")
+    assert "needs the rows" in ds.load(tmp_path / "saved").plot_path(ax).get_title()
+    validated.model.fit_regularized().save(tmp_path / "saved")
+    results = ds.load(tmp_path / "saved")
     with pytest.raises(ValueError, match="fit the model again"):
         results.plot_path(ax)
 

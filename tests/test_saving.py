@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import io
 import json
+import typing
 import zipfile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import diffstat as ds
 import diffstat.formula.api as dsf
 from diffstat.cli.analyse import COMMANDS
 from diffstat.formula.design import build_design
-from diffstat.storage import codecs, schema
+from diffstat.storage import header, tables
 
 SAVED = Path(__file__).with_name("saved")
 DATA = study().rename(index="subject {}".format)
@@ -44,12 +45,13 @@ def reloaded(results, path):
 def assert_same(loaded, results):
     assert type(loaded) is type(results)
     assert loaded.summary(None).as_text() == results.summary(None).as_text()
-    tables = loaded.summary_frame(), results.summary_frame()
-    pd.testing.assert_frame_equal(*tables, check_exact=True)
+    frames = loaded.summary_frame(), results.summary_frame()
+    pd.testing.assert_frame_equal(*frames, check_exact=True)
     assert loaded.diagnostics.theory == results.diagnostics.theory
     assert loaded.required_nobs(0.3) == results.required_nobs(0.3)
-    assert loaded.model.study is None
-    assert loaded._provenance.settings == results._provenance.settings
+    assert loaded.model.sample is None
+    assert loaded.record.rows is None
+    assert loaded.record.settings == results.record.settings
     for name in ("layout", "formula", "endog_names", "exog_names", "set_aside"):
         assert getattr(loaded.model, name) == getattr(results.model, name)
     for name, value in vars(results).items():
@@ -198,7 +200,7 @@ def test_no_rows_are_saved(kind, path):
 
 
 @pytest.mark.parametrize("name", ["network", "direct", "logit", "means"])
-@pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
+@pytest.mark.parametrize("version", range(1, header.VERSION + 1))
 def test_old_files_give_their_frozen_values(name, version):
     found = values(ds.load(SAVED / f"format{version}_{name}.diffstat"))
     frozen = json.loads((SAVED / f"format{version}_{name}.json").read_text())
@@ -207,25 +209,80 @@ def test_old_files_give_their_frozen_values(name, version):
         np.testing.assert_allclose(found[key], numbers, rtol=1e-7, err_msg=key)
 
 
-def records(codec):
-    if isinstance(codec, codecs.Record):
-        yield codec
-        inner = [part for _, part in codec.fields.values()]
-    elif isinstance(codec, codecs.OneOf):
-        inner = codec.records.values()
-    else:
-        inner = [codec.codec] if hasattr(codec, "codec") else []
+@pytest.mark.parametrize("name", ["network", "direct", "logit", "means"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_old_files_can_be_shown_and_saved_again(name, version, path):
+    old = ds.load(SAVED / f"format{version}_{name}.diffstat")
+    again = reloaded(old, path)
+    assert_same(again, old)
+    assert again.predict(NEW_ROWS).equals(old.predict(NEW_ROWS))
+    new = ds.load(SAVED / f"format{header.VERSION}_{name}.diffstat")
+    assert old.record.layout.estimand == new.record.layout.estimand
+
+
+def test_an_old_file_may_withhold_its_strength_test(path):
+    content = members(SAVED / "format2_network.diffstat")
+    document = json.loads(content["diffstat.json"])
+    null = document["results"]["fit"]["inference"]["calibration"]
+    null["strength"]["pvalue"] = "nan"
+    rewrite(path, {**content, "diffstat.json": json.dumps(document)})
+    assert "not comparable" in ds.load(path).summary().as_text()
+    assert ds.load(path).borderline.empty
+
+
+def test_the_tables_open_with_numpy_and_hold_the_grid(path):
+    results = FITS["tested"](ds.DiffMeans(DATA.arm, X))
+    results.save(path)
+    with np.load(path) as file:
+        assert file["tables/parameters/qvalue"].tolist() == results.qvalues.tolist()
+        np.save(buffer := io.BytesIO(), 2 * file["tables/null/score"])
+    rewrite(path, {**members(path), "tables/null/score.npy": buffer.getvalue()})
+    before, after = (r.conf_int(0.2).diff(axis=1)[1] for r in (results, ds.load(path)))
+    assert (after > 1.9 * before).all()
+
+
+def test_loaded_results_keep_their_common_scale(path):
+    results = FITS["tested"](ds.DiffLogit(DATA.arm, X))
+    np.testing.assert_allclose(reloaded(results, path).record.scale, X.std(ddof=0))
+
+
+def records(cls):
+    """The records that a field of this type can hold, at any depth."""
+    inner = typing.get_args(cls)
+    if cls in header.KINDS:
+        inner = header.KINDS[cls].values()
+    elif dataclasses.is_dataclass(cls):
+        yield cls
+        hints = typing.get_type_hints(cls)
+        inner = [hints[field.name] for field in dataclasses.fields(cls)]
     for part in inner:
         yield from records(part)
 
 
-def test_every_field_is_saved_and_documented():
+def test_every_field_is_documented():
     page = (SAVED.parents[1] / "docs" / "saving.md").read_text(encoding="utf-8")
-    for record in records(schema.RESULTS):
-        assert [name for name in record.fields if f"`{name}`" not in page] == []
-        if dataclasses.is_dataclass(record.cls):
-            saved = {attribute for attribute, _ in record.fields.values()}
-            assert saved == {field.name for field in dataclasses.fields(record.cls)}
+    names = {f.name for cls in records(header.Header) for f in dataclasses.fields(cls)}
+    names |= {column.name for column in tables.COLUMNS}
+    assert "norms2" in names
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("kind", [ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork])
+def test_every_field_is_saved(kind, fit, path):
+    results = FITS[fit](kind(DATA.arm, X))
+    loaded = reloaded(results, path)
+
+    def fields(record):
+        estimate = dataclasses.replace(record.estimate, scale=record.scale)
+        tests = record.inference and dataclasses.replace(
+            record.inference, estimate=None
+        )
+        plain = {"estimate": estimate, "inference": tests, "rows": None}
+        whole = dataclasses.replace(record, saved_adequacy=None, **plain)
+        return dataclasses.asdict(whole), list(map(dataclasses.asdict, record.adequacy))
+
+    np.testing.assert_equal(fields(loaded.record), fields(results.record))
 
 
 def rewrite(path, content):
@@ -237,13 +294,17 @@ def rewrite(path, content):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 2', '"format_version": 3', "newer format 3.*upgrade"),
-        ('"format_version": 2', '"format_version": "2"', "no format_version"),
-        ('"paired": false,', "", "layout.paired is missing"),
-        ('"paired": false,', '"paired": false, "odd": 1,', "layout.odd is unknown"),
-        ('"paired": false', '"paired": 0', "paired is not of type bool"),
+        ('"format_version": ', '"format_version": 1', "newer format 1.*upgrade"),
+        ('"format_version": ', '"format_version": "2", "x": ', "no format_version"),
+        ('"paired": false,', "", "layout: 'paired' is missing"),
+        ('"excess": 0.0,', "", "plan: 'excess' is missing"),
+        ('"raised": false', '"raised": false, "odd": 1', "tuning: Extra field.*odd"),
+        ('"paired": false,', '"paired": false, "odd": 1,', "layout: Extra field.*odd"),
+        ('"paired": false', '"paired": 0', "paired: it is not of type bool"),
+        ('"seed": 0', '"seed": -1', "seed: it is negative"),
+        ('"notes": []', '"notes": "text"', "notes: it is not of type list"),
         ('"kind": "linear"', '"kind": "os.system"', "not one of"),
-        ('"pairwise": false', '"pairwise": true', "do not match"),
+        ('"variables": [', '"variables": ["more", ', "wrong shape"),
         ('"position": 1', '"position": 99', "not there"),
         ('"log(_column_0)"', '"print(_column_0)"', "only these transforms"),
         ('"log(_column_0)"', '"_column_0.to_csv()"', "only these transforms"),
@@ -251,8 +312,9 @@ def rewrite(path, content):
         ('"log(_column_0)"', '"log("', "cannot load"),
     ],
 )
-def test_edited_documents_are_refused(old, new, message, path):
-    content = members(SAVED / "format2_logit.diffstat")
+@pytest.mark.parametrize("version", [2, 3])
+def test_edited_documents_are_refused(old, new, message, version, path):
+    content = members(SAVED / f"format{version}_logit.diffstat")
     text = content["diffstat.json"].decode()
     rewrite(path, {**content, "diffstat.json": text.replace(old, new)})
     with pytest.raises(ValueError, match=message):
@@ -262,15 +324,18 @@ def test_edited_documents_are_refused(old, new, message, path):
 @pytest.mark.parametrize(
     ("name", "array", "message"),
     [
-        ("results.fit.estimate.values.npy", None, "values.npy is missing"),
-        ("results.fit.estimate.values.npy", np.zeros((2, 3)), "wrong shape"),
-        ("results.fit.estimate.values.npy", np.array([{}]), "Object arrays"),
+        ("values.npy", None, "values.npy is missing"),
+        ("values.npy", np.zeros((2, 3)), "wrong shape"),
+        ("values.npy", np.zeros((2, 5), bool), "holds bool, not float64"),
+        ("values.npy", np.array([{}]), "Object arrays"),
         ("extra.npy", np.zeros(1), "'extra.npy' is unknown"),
         ("diffstat.json", None, "not a file of saved results"),
     ],
 )
-def test_wrong_members_are_refused(name, array, message, path):
-    content = members(SAVED / "format2_logit.diffstat")
+@pytest.mark.parametrize("version", [2, 3])
+def test_wrong_members_are_refused(name, array, message, version, path):
+    content = members(SAVED / f"format{version}_logit.diffstat")
+    name = next((member for member in content if member.endswith(name)), name)
     if array is None:
         del content[name]
     else:
@@ -281,8 +346,24 @@ def test_wrong_members_are_refused(name, array, message, path):
         ds.load(path)
 
 
-def test_truncated_and_foreign_files(path):
-    whole = (SAVED / "format1_network.diffstat").read_bytes()
+@pytest.mark.parametrize(
+    ("name", "lost", "message"),
+    [
+        ("format3_means", "stability", "'frequency' belongs to another kind of fit"),
+        ("format3_network", "tests", "either tests or a tuning"),
+    ],
+)
+def test_a_fit_cannot_lose_a_section(name, lost, message, path):
+    content = members(SAVED / f"{name}.diffstat")
+    document = json.loads(content["diffstat.json"]) | {lost: None}
+    rewrite(path, {**content, "diffstat.json": json.dumps(document)})
+    with pytest.raises(ValueError, match=message):
+        ds.load(path)
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_truncated_and_foreign_files(version, path):
+    whole = (SAVED / f"format{version}_network.diffstat").read_bytes()
     for data in (
         b"",
         b"a,b\n1,2\n",

@@ -25,7 +25,7 @@ def data(n=200, p=6):
 
 
 def assess(results):
-    return dx.assess(results.model.study, results._estimate)
+    return dx.assess(results.model.study, results.record.estimate)
 
 
 def assess_networks(precisions, sizes, penalty):
@@ -61,7 +61,7 @@ def test_means_bound_follows_the_sparsest_variable():
     y, X = data()
     X[:100, 2] = np.nan
     study = Study(X, y == 1, np.empty((200, 0)))
-    found = dx.assess(study, ds.DiffMeans(*data()).fit(n_jobs=1)._estimate)
+    found = dx.assess(study, ds.DiffMeans(*data()).fit(n_jobs=1).record.estimate)
     assert found.gradient == pytest.approx(math.sqrt(2 * math.log(12 / 0.05) * 2 / 50))
     assert (found.conditions_met, found.error_bound) == (True, 2 * found.gradient)
 

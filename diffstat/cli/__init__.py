@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from diffstat import __version__
+from diffstat._version import __version__
 from diffstat.cli import analyse, compare, power, simulate, solvers
 
 

@@ -7,7 +7,7 @@ import click
 
 import diffstat
 from diffstat.cli.cluster import scheduler_option
-from diffstat.cli.data import Source, data_options, group_sizes
+from diffstat.cli.data import DataOptions, data_options, group_sizes
 from diffstat.cli.output import (
     OUTPUT,
     check_outputs,
@@ -136,7 +136,7 @@ def _choose_fit(options: dict[str, Any]) -> str:
 
 
 def _analyse(
-    model_name: str, source: Source, style: str, out: Path | None, **options: Any
+    model_name: str, source: DataOptions, style: str, out: Path | None, **options: Any
 ) -> None:
     options = {name: value for name, value in options.items() if value is not None}
     settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
@@ -162,9 +162,9 @@ def _analyse(
         click.echo(results.summary().as_text())
         return
     click.echo(table_text(results.summary_frame().reset_index(), f".{style}"), nl=False)
-    from diffstat.results.summary import notes
+    from diffstat.report.summary import notes
 
-    source.tell(notes(results))
+    source.tell(notes(results.record))
 
 
 def _command(
@@ -175,7 +175,7 @@ def _command(
     )
     @data_options
     @scheduler_option
-    def command(source: Source, **options: Any) -> None:
+    def command(source: DataOptions, **options: Any) -> None:
         _analyse(model_name, source, **options)
 
     command.params += [*extra, *_OPTIONS]

@@ -7,7 +7,7 @@ import click
 
 import diffstat
 from diffstat.cli.cluster import scheduler_option
-from diffstat.cli.data import Source, data_options
+from diffstat.cli.data import DataOptions, data_options
 from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
 
 
@@ -54,7 +54,7 @@ from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
     help="Write the scores at each training size to a .csv, .tsv or .json file.",
 )
 @scheduler_option
-def command(source: Source, out: Path | None, **options: Any) -> None:
+def command(source: DataOptions, out: Path | None, **options: Any) -> None:
     """Which route suits these data: the generative or the discriminative?
 
     Both are cross-validated on the same rows and folds. One is recommended only if it

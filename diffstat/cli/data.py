@@ -92,7 +92,7 @@ _OPTIONS = [
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
+class DataOptions:
     """The values of those options."""
 
     files: tuple[Path, ...]
@@ -226,12 +226,12 @@ class Source:
 
 
 def data_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options, gathered into its first argument, a `Source`."""
+    """Give a command these options, as `DataOptions`, its first argument."""
 
     @functools.wraps(command)
     def gathered(**options: Any) -> None:
-        fields = [field.name for field in dataclasses.fields(Source) if field.init]
-        command(Source(*map(options.pop, fields)), **options)
+        fields = [field.name for field in dataclasses.fields(DataOptions) if field.init]
+        command(DataOptions(*map(options.pop, fields)), **options)
 
     for option in reversed(_OPTIONS):
         option(gathered)

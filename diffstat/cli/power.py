@@ -6,7 +6,7 @@ import click
 
 import diffstat
 from diffstat.cli.cluster import scheduler_option
-from diffstat.cli.data import Source, data_options, group_sizes
+from diffstat.cli.data import DataOptions, data_options, group_sizes
 
 _MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
 _UNITS = {
@@ -50,7 +50,7 @@ _UNITS = {
 )
 @scheduler_option
 def power(
-    source: Source,
+    source: DataOptions,
     model: str,
     variables: int | None,
     nobs: tuple[int, int] | None,
@@ -85,11 +85,9 @@ def power(
         units = _UNITS[model]
     else:
         results = source.model(getattr(diffstat, _MODELS[model])).fit(fdr=fdr)
-        plan, place = results.diagnostics._plan, results.diagnostics._place(variable)
-        nobs, name = (
-            nobs or plan.sizes,
-            variable or results.model.layout.variables[plan.typical],
-        )
+        plan, layout = results.record.adequacy.plan, results.record.layout
+        place, nobs = layout.planned_place(variable), nobs or plan.sizes
+        name = variable or layout.variables[plan.typical]
         units = {"means": f"in {name}", "logit": f"in log-odds per unit of {name}"}.get(
             model, _UNITS[model]
         )

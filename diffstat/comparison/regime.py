@@ -1,14 +1,14 @@
-"""Which of the paper's two regimes a pair of networks is in."""
+"""Which of the paper's two regimes two networks are in."""
 
 import pandas as pd
 
 
 def regime(rates: pd.DataFrame) -> str | None:
     """Weigh the networks' degree against the changes; None unless both were fitted."""
-    sparsity = rates.groupby("formula")["sparsity"].min()
-    if "d^2 log p" not in sparsity or "s^2 log p" not in sparsity:
+    sparsity = rates.groupby("symbol")["sparsity"].min()
+    if "d" not in sparsity or "s" not in sparsity:
         return None
-    d, s = sparsity["d^2 log p"], sparsity["s^2 log p"]
+    d, s = sparsity["d"], sparsity["s"]
     counts = f"up to {d} non-zeros a row in the networks, {s} in their difference"
     if s == 0:
         return f"No regime shows ({counts}): the direct route selects no change."

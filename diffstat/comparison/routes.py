@@ -12,8 +12,8 @@ import pandas as pd
 
 from diffstat._arrays import basis, nonzero
 from diffstat._typing import Array, Indices
+from diffstat.inputs.tables import Designed
 from diffstat.models.base import DiffModel
-from diffstat.models.data import Designed
 from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
 from diffstat.models.network import DiffNetwork
@@ -82,9 +82,9 @@ class Route:
         """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
         part = _with_sample(model, model.study.take(train))
         unseen = model.study.take(test)
-        classifier = self.fit(part, n_jobs=1, **options)._estimate.classifier
+        classifier = self.fit(part, n_jobs=1, **options).record.estimate.classifier
         odds = classifier.log_odds(unseen.X, unseen.Z)
-        if self.generative or model.layout.pairwise:
+        if self.generative or model.layout.estimand.on_edges:
             # It only adjusts for the covariates. Bayes' rule adds what they say
             # themselves, which a logistic regression has already.
             odds += covariate_odds(part.study, unseen) - prior_odds(part.study)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
-from diffstat.comparison.results import Comparison, HeldOut
+from diffstat.comparison.results import Comparison
 from diffstat.comparison.routes import (
     COVARIATES,
     MAJORITY,
@@ -18,6 +18,7 @@ from diffstat.comparison.routes import (
     named_routes,
     prior_odds,
 )
+from diffstat.comparison.tables import HeldOut
 from diffstat.models.base import DiffModel
 from diffstat.models.logit import DiffLogit
 from diffstat.resampling import Seed, as_entropy, run_tasks
@@ -101,8 +102,7 @@ def compare_on(
     count, training = int(fold.max()) + 1, _training_sets(study, fold, generator)
     models = {route: route.on_rows_of(base) for route in routes}
     for route, model in models.items():
-        method = route.method or model._default_method
-        n_jobs = model._jobs_for("compare", method, n_jobs)
+        n_jobs = model.jobs_for("compare", route.method, n_jobs)
     fits = {
         route.name: route.fit(model, alpha=alpha, rng=entropy, n_jobs=n_jobs)
         for route, model in models.items()
@@ -163,7 +163,7 @@ def _training_sets(
 
     if least(whole) < _LEAST_TRAINING:
         raise ValueError(
-            f"groups of {sample.sizes[0]} and {sample.sizes[1]} rows are too small to "
+            f"groups of {study.sizes[0]} and {study.sizes[1]} rows are too small to "
             f"compare routes in {len(whole)} folds: each needs {_LEAST_TRAINING} rows "
             "outside every fold"
         )

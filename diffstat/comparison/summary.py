@@ -3,12 +3,12 @@
 import pandas as pd
 
 from diffstat._words import brief, counted, listing
-from diffstat.comparison.results import Comparison
-from diffstat.results.summary import number
-from diffstat.results.tables import TextSummary, TextTable, facts_table
+from diffstat.comparison.tables import RouteTables
+from diffstat.report.summary import number
+from diffstat.report.tables import TextSummary, TextTable, facts_table
 
 
-def summarise(comparison: Comparison) -> TextSummary:
+def summarise(comparison: RouteTables) -> TextSummary:
     """Scores, their differences, the learning curve, the fits and the advice."""
     names, gaps = list(comparison.fits), comparison.differences
     gaps = gaps[
@@ -30,8 +30,8 @@ def summarise(comparison: Comparison) -> TextSummary:
     )
 
 
-def _header(comparison: Comparison) -> TextTable:
-    layout = comparison._layout
+def _header(comparison: RouteTables) -> TextTable:
+    layout = comparison.layout
     groups = ", ".join(map("{} (n = {:,})".format, layout.levels, layout.sizes))
     facts = {
         "Groups": f"{layout.label_name}: {groups}" + layout.paired * ", paired",
@@ -54,7 +54,7 @@ def _intervals(table: pd.DataFrame, title: str) -> TextTable:
     return TextTable(rows, ["", "error", "log-loss"], title, "lrr")
 
 
-def _learning_curve(comparison: Comparison) -> TextTable:
+def _learning_curve(comparison: RouteTables) -> TextTable:
     curve = comparison.learning_curve
     errors = curve[curve["measure"] == "error"]
     rows = [
@@ -66,7 +66,7 @@ def _learning_curve(comparison: Comparison) -> TextTable:
     return TextTable(rows, ["training rows", *sizes], "Learning curve of error", aligns)
 
 
-def _fits(comparison: Comparison) -> TextTable:
+def _fits(comparison: RouteTables) -> TextTable:
     rows = [
         [
             name,
@@ -83,15 +83,19 @@ def _fits(comparison: Comparison) -> TextTable:
     return TextTable(rows, header, "Fitted to all rows", "lrrrr")
 
 
-def _notes(comparison: Comparison) -> list[str]:
+def _notes(comparison: RouteTables) -> list[str]:
     layouts = {name: fit.model.layout for name, fit in comparison.fits.items()}
-    estimands = (f"the {r} route estimates a {x.estimand}" for r, x in layouts.items())
+    estimands = (
+        f"the {route} route estimates a {layout.estimand.describe()}"
+        for route, layout in layouts.items()
+    )
     notes = [f"The supports answer different questions: {'; '.join(estimands)}."]
     if len({layout.estimand for layout in layouts.values()}) == 1:
         notes.clear()
     for row in comparison.overlap.to_dict("records"):
+        subject = layouts[row["route"]].estimand.subject
         notes.append(
-            f"Selected by both: {counted(row['both'], layouts[row['route']].unit)} "
+            f"Selected by both: {counted(row['both'], subject)} "
             f"({row['opposite_signs']:,} with opposite signs); only {row['route']}: "
             f"{row['route_only']:,}; only {row['other']}: {row['other_only']:,}."
         )
@@ -99,7 +103,7 @@ def _notes(comparison: Comparison) -> list[str]:
         "The rates leave out their constants, so a ratio is only a rough guide; the "
         "recommendation rests on the held-out rows."
     )
-    notes += map(brief, comparison._layout.notes)
+    notes += map(brief, comparison.layout.notes)
     for name, layout in layouts.items():
         notes += [f"In the {name} route: {note}" for note in layout.notes]
     return notes

@@ -1,7 +1,9 @@
 """The theorems at a fit's own values, on standardised variables."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -20,6 +22,7 @@ from diffstat.diagnostics.standardised import StandardisedLogisticLoss
 from diffstat.diagnostics.theorems import RISK, Guarantee, guarantee, theorem1, theorem2
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import (
+    Classifier,
     DifferenceClassifier,
     LinearClassifier,
     QuadraticClassifier,
@@ -86,25 +89,24 @@ def assess(study: Study, estimate: Estimate) -> Assessment:
 
     Parameters
     ----------
-    sample : Sample
+    study : Study
     estimate : Estimate
-        The fit to that sample.
+        The fit to that study.
 
     Returns
     -------
     Assessment
     """
     classifier, penalty = estimate.classifier, float(estimate.penalty) or None
-    if isinstance(classifier, QuadraticClassifier):
-        groups = zip(classifier.precisions, study.sizes, strict=True)
-        both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
-        return max(both, key=_shortfall)
-    if isinstance(classifier, DifferenceClassifier):
-        products = _logit(*_as_products(study, classifier), None)
-        return replace(_assessment(products, len(study.y)), exact=False)
-    if isinstance(classifier, LinearClassifier):
-        return _assessment(_logit(study, classifier, penalty), len(study.y))
-    return _assessment(_means(study, penalty), len(study.y))
+    return _BY_LOSS[classifier.loss](study, classifier, penalty)
+
+
+def _worse_network(
+    study: Study, fit: QuadraticClassifier, penalty: float | None
+) -> Assessment:
+    groups = zip(fit.precisions, study.sizes, strict=True)
+    both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
+    return max(both, key=_shortfall)
 
 
 def _shortfall(found: Assessment) -> tuple[bool, float, float]:
@@ -112,7 +114,7 @@ def _shortfall(found: Assessment) -> tuple[bool, float, float]:
     return not found.conditions_met, lack, -found.incoherence
 
 
-def _means(study: Study, penalty: float | None) -> Guarantee:
+def _means(study: Study, _: Classifier, penalty: float | None) -> Assessment:
     """The loss is quadratic, so only the noise matters, and not the fitted values."""
     n, y = len(study.y), study.y
     present = ~np.isnan(study.X)
@@ -124,24 +126,26 @@ def _means(study: Study, penalty: float | None) -> Guarantee:
     theta = np.zeros(study.X.shape[1])
     loss = IsotropicLoss(theta, n, n * sparsest * inflation)
     if penalty is None:
-        return theorem1(loss, theta, plug_in=True)
-    return theorem2(loss, theta, penalty, plug_in=True)
+        return _assessment(theorem1(loss, theta, plug_in=True), n)
+    return _assessment(theorem2(loss, theta, penalty, plug_in=True), n)
 
 
-def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Guarantee:
+def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Assessment:
     loss = StandardisedLogisticLoss(study)
     slopes = fit.slopes * loss.design.spread
     theta = np.append(np.zeros(loss.free), slopes)
     rest = fit.log_odds(study.X, study.Z) - loss.design @ theta
     theta[: loss.free] = rest @ loss.design.fixed / len(rest)
     if penalty is None and slopes.all():
-        return theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
-    return theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)
+        return _assessment(
+            theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT), len(rest)
+        )
+    return _assessment(
+        theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT), len(rest)
+    )
 
 
-def _as_products(
-    study: Study, fit: DifferenceClassifier
-) -> tuple[Study, LinearClassifier]:
+def _products(study: Study, fit: DifferenceClassifier, _: float | None) -> Assessment:
     """A direct fit as a logistic one: on its products, and those likeliest to join."""
     first, second = fit.margins.standardise(study.X, study.Z)
     rows = np.where(study.y[:, None], second, first)
@@ -150,10 +154,17 @@ def _as_products(
     places = largest(pull.ravel(), np.isinf(pull).sum() + _RIVAL_PRODUCTS)
     i, j = np.divmod(places if len(places) else [0], len(pull))
     slopes = -fit.difference[i, j] / (1 + (i == j))
-    return (
-        Study(rows[:, i] * rows[:, j], study.group, study.Z[:, :0]),
-        LinearClassifier(fit.intercept, 0 * slopes, slopes, slopes[:0]),
-    )
+    products = Study(rows[:, i] * rows[:, j], study.group, study.Z[:, :0])
+    linear = LinearClassifier(fit.intercept, 0 * slopes, slopes, slopes[:0])
+    return replace(_logit(products, linear, None), exact=False)
+
+
+_BY_LOSS: dict[str, Callable[[Study, Any, float | None], Assessment]] = {
+    "isotropic": _means,
+    "logistic": _logit,
+    "graphical": _worse_network,
+    "products": _products,
+}
 
 
 def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:

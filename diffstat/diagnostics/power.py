@@ -255,7 +255,7 @@ class NetworkPlan(Plan):
     def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
         tested = effect if self.precision else math.atanh(min(effect, 0.99))
         score = tested / (spread[0] * self.error(sizes))
-        if self.penalised(sizes):  # a changed pair's score also scatters more
+        if self.penalised(sizes):  # a changed edge's score also scatters more
             return float(ndtr((self.gain * score - bar) / 1.25))
         return float(ndtr(score - bar))
 

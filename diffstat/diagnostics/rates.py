@@ -3,14 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import (
-    DifferenceClassifier,
-    LinearClassifier,
-    QuadraticClassifier,
-)
 
 
 @dataclass(frozen=True)
@@ -31,19 +24,9 @@ class Rate:
 
 def sample_rate(estimate: Estimate, sizes: tuple[int, int], p: int) -> Rate:
     """The rate at the fit's own sparsity."""
-    classifier, log_p = estimate.classifier, math.log(max(p, 2))
-    if isinstance(classifier, QuadraticClassifier):
-        d = max(
-            int(np.count_nonzero(theta, axis=1).max())
-            for theta in classifier.precisions
-        )
-        return Rate(min(sizes), p, "d", d, "d^2 log p", min(sizes) / (d * d * log_p))
-    slopes = (
-        estimate.params
-        if isinstance(classifier, DifferenceClassifier)
-        else classifier.slopes
-    )
-    n, s = sum(sizes), int(np.count_nonzero(slopes))
-    if isinstance(classifier, (LinearClassifier, DifferenceClassifier)):
-        return Rate(n, p, "s", s, "s^2 log p", n / (max(s, 1) ** 2 * log_p))
-    return Rate(n, p, "s", s, "log p", n / log_p)
+    loss, sparsity = estimate.classifier.loss, estimate.classifier.sparsity()
+    n, symbol = (min(sizes), "d") if loss == "graphical" else (sum(sizes), "s")
+    formula, needed = "log p", math.log(max(p, 2))
+    if loss != "isotropic":
+        formula, needed = f"{symbol}^2 log p", max(sparsity, 1) ** 2 * needed
+    return Rate(n, p, symbol, sparsity, formula, n / needed)

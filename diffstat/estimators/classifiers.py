@@ -1,7 +1,9 @@
 """The log-odds of the second group, as each kind of fit gives them for new rows."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,14 +12,57 @@ from diffstat._typing import Array
 from diffstat.estimators.precisions import log_determinant, times
 
 
+class Classifier(ABC):
+    """A fitted rule, which also says what its form tells of the groups."""
+
+    intercept: float
+    loss: ClassVar[str]  # the one whose theory applies; see diagnostics.plug_in
+
+    @abstractmethod
+    def log_odds(self, X: Array, Z: Array) -> Array:
+        """For each row of variables and covariates."""
+
+    @abstractmethod
+    def sparsity(self) -> int:
+        """The paper's s, the terms in use, or for a network per group its degree d."""
+
+    def hyperplane(self) -> tuple[Array, float] | None:
+        """The slopes and intercept, if it is linear; it must have no covariates."""
+        return None
+
+    def gaussians(self) -> tuple[Array, Array] | None:
+        """The groups' means and precision matrices, if it is Bayes' rule for those."""
+        return None
+
+    def precision_diagonals(self) -> Array | None:
+        """Those of each group's own network in the user's units, if it has them."""
+        return None
+
+    def working_precisions(self) -> tuple[Array, ...]:
+        """All that is known of each group's network of standardised variables."""
+        return ()
+
+
+class _Linear(Classifier):
+    slopes: Array
+
+    def sparsity(self) -> int:
+        return int(np.count_nonzero(self.slopes))
+
+    def hyperplane(self) -> tuple[Array, float]:
+        origin = np.zeros((1, len(self.slopes)))
+        return self.slopes, self.log_odds(origin, np.empty((1, 0)))[0]
+
+
 @dataclass(frozen=True)
-class LinearClassifier:
+class LinearClassifier(_Linear):
     """Log-odds ``intercept + (X - centre) @ slopes + Z @ covariate_slopes``."""
 
     intercept: float
     centre: Array
     slopes: Array
     covariate_slopes: Array
+    loss = "logistic"
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
@@ -28,13 +73,14 @@ class LinearClassifier:
 
 
 @dataclass(frozen=True)
-class NaiveClassifier:
+class NaiveClassifier(_Linear):
     """Independent Gaussian variables; a missing one just gives no evidence."""
 
     intercept: float
     centre: Array  # midway between the groups, where the covariates are zero
     adjustment: Array  # covariates by variables
     slopes: Array
+    loss = "isotropic"
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
@@ -64,12 +110,13 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class QuadraticClassifier:
+class QuadraticClassifier(Classifier):
     """A Gaussian network for each group, behind that group's margins."""
 
     intercept: float
     margins: Margins
     precisions: tuple[Array, Array]
+    loss = "graphical"
 
     @cached_property
     def _constant(self) -> float:
@@ -83,9 +130,25 @@ class QuadraticClassifier:
         first, second = map(_form, seen, self.precisions, seen)
         return self._constant + (first - second) / 2
 
+    def sparsity(self) -> int:
+        return max(int(np.count_nonzero(t, axis=1).max()) for t in self.precisions)
+
+    def gaussians(self) -> tuple[Array, Array] | None:
+        if self.margins.knots.size:
+            return None
+        scales = self.margins.scale
+        precisions = np.array(self.precisions) / scales[:, None] / scales[..., None]
+        return self.margins.centre, precisions
+
+    def precision_diagonals(self) -> Array:
+        return np.array([t.diagonal() for t in self.precisions]) / self.margins.scale**2
+
+    def working_precisions(self) -> tuple[Array, ...]:
+        return self.precisions
+
 
 @dataclass(frozen=True)
-class DifferenceClassifier:
+class DifferenceClassifier(Classifier):
     """A difference of precision matrices, split either side of a shared network.
 
     Where the groups' margins agree, the shared network cancels.
@@ -95,10 +158,13 @@ class DifferenceClassifier:
     margins: Margins
     shared: Array
     difference: Array
+    loss = "products"
 
-    @property
-    def precisions(self) -> tuple[Array, Array]:
-        """All that is known of each group's own network."""
+    def sparsity(self) -> int:
+        diagonal = self.difference.diagonal()
+        return int(np.count_nonzero(self.difference) - np.count_nonzero(diagonal)) // 2
+
+    def working_precisions(self) -> tuple[Array, ...]:
         return self.shared, self.shared
 
     def log_odds(self, X: Array, Z: Array) -> Array:
@@ -119,8 +185,3 @@ def quadratic(rows: Array, matrix: Array) -> Array:
     used = np.flatnonzero(matrix.any(axis=0))
     rows = rows[:, used]
     return _form(rows, matrix[np.ix_(used, used)], rows)
-
-
-Classifier = (
-    LinearClassifier | NaiveClassifier | QuadraticClassifier | DifferenceClassifier
-)

@@ -11,7 +11,6 @@ from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import DifferenceClassifier, QuadraticClassifier
 from diffstat.estimators.means import MeanShift
 from diffstat.estimators.network import Networks
 from diffstat.estimators.triangle import upper
@@ -108,7 +107,7 @@ def plan_network(
     inference: Inference | None,
     fdr: float,
 ) -> NetworkPlan:
-    """Take a typical pair's noise from its calibrated error, if there is one."""
+    """Take a typical edge's noise from its calibrated error, if there is one."""
     networks = Networks(study, target)
     plan = NetworkPlan(
         spread=np.full((2, 1), _noise(networks, estimate)),
@@ -134,11 +133,10 @@ def plan_network(
 
 def _noise(networks: Networks, estimate: Estimate) -> float:
     """A typical entry's noise per row, from the tails, ties and units of some."""
-    assert isinstance(estimate.classifier, QuadraticClassifier | DifferenceClassifier)
     study, target = networks.study, networks.target
     probes = _probes(study.X.shape[1])
     variances: list[Array] = []
-    for g, theta in enumerate(estimate.classifier.precisions):
+    for g, theta in enumerate(estimate.classifier.working_precisions()):
         U = (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2
         U /= nonzero(U.mean(axis=0))
         own = (

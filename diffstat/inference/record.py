@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffstat._typing import Array, Indices
+from diffstat._typing import Array, Indices, Mask
 from diffstat.estimators.base import Estimate
 from diffstat.inference.calibration import Calibration
 
@@ -29,6 +29,17 @@ class Inference:
     far_bse: Array | None = None
     limit: float = np.inf  # that no difference can pass
 
+    def scores(self, places: Indices | slice = slice(None)) -> Array:
+        """The absolute calibrated scores, which order even those of equal p-value."""
+        score = np.abs(self.estimate.params[places] / self.bse[places])
+        if self.freedom is not None:
+            score = t_to_normal(score, self.freedom[places])
+        return score if self.spread is None else score / self.spread[places]
+
+    def at_floor(self, values: Array | float) -> Mask:
+        """Whether q-values, or p-values of one test, are the least the draws allow."""
+        return np.less_equal(values, (1 + 1e-9) / (self.calibration.n_permutations + 1))
+
     def critical_t(self, alpha: float) -> Array:
         """For each parameter, the least ``|params / bse|`` with ``p <= alpha``."""
         score = np.full(1, self.calibration.critical_score(alpha))
@@ -47,7 +58,8 @@ class Inference:
         far = far + sign * critical * (
             bse if self.far_bse is None else self.far_bse[places]
         )
-        far = np.clip(far, -self.limit, self.limit)
+        # Clipping changes no sign, so zero stays on the side that the test put it.
+        near, far = (end.clip(-self.limit, self.limit) for end in (near, far))
         return np.minimum(near, far), np.maximum(near, far)
 
 

@@ -8,15 +8,15 @@ import pandas as pd
 from diffstat._checks import as_floats, as_weights
 from diffstat._typing import Array
 from diffstat._words import listing
-from diffstat.models.coder import RowCoder
-from diffstat.results.layout import Layout
+from diffstat.inputs.coder import RowCoder
+from diffstat.record.layout import Layout
 
 
 def term_weights(alpha: Any, layout: Layout, coder: RowCoder | None) -> Array:
     """One for each variable or, for a network, a p x p table; by name or position."""
-    p, axes = len(layout.variables), 2 if layout.pairwise else 1
+    p, axes = len(layout.variables), layout.estimand.order
     weights = as_floats(_by_name(alpha, layout), "alpha")
-    if layout.pairwise and weights.shape == (layout.count,):
+    if layout.estimand.on_edges and weights.shape == (layout.count,):
         square = np.zeros((p, p))
         square[np.triu_indices(p, 1)] = weights
         weights = square + square.T

@@ -3,6 +3,7 @@
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -16,8 +17,8 @@ from diffstat.inference.draws import Sampler
 from diffstat.inference.record import Inference
 from diffstat.models._weights import term_weights
 from diffstat.models.data import GroupData
+from diffstat.record.fit import Fit, Rows
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
-from diffstat.results.base import Provenance
 from diffstat.results.results import (
     InferenceResults,
     RegularizedResults,
@@ -29,14 +30,6 @@ from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably
 
 Build = Callable[[Study, Method, Array | None], Estimator]
-
-
-def _provenance(
-    rng: Seed, rebuild: Callable[[], Estimator] | None = None, **settings: Any
-) -> Provenance:
-    seed = int(rng) if isinstance(rng, numbers.Integral) else None
-    given = tuple((k, v) for k, v in settings.items() if v is not None)
-    return Provenance(seed, given, rebuild)
 
 
 class DiffModel(GroupData, ABC):
@@ -92,10 +85,12 @@ class DiffModel(GroupData, ABC):
         -------
         InferenceResults
         """
-        n_jobs = self._jobs_for("fit", self._default_method, n_jobs)
+        n_jobs = self.jobs_for("fit", None, n_jobs)
         sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
-            return InferenceResults(self, self._infer(sampler), fdr, _provenance(rng))
+            tests = replace(self._infer(sampler), limit=self._estimand.limit)
+        fit = self._record(tests.method, tests.estimate, rng, {}, None, tests, fdr)
+        return InferenceResults(self, fit)
 
     def fit_regularized(
         self,
@@ -152,7 +147,7 @@ class DiffModel(GroupData, ABC):
         options = {key: value for key, value in limits.items() if value is not None}
         method = self._method(name, options)
         rule = alpha if isinstance(alpha, str) and alpha in ("cv", "ebic") else "sparse"
-        n_jobs = self._jobs_for(rule, method.solver.name, n_jobs)
+        n_jobs = self.jobs_for(rule, method.solver.name, n_jobs)
         weights = None
         if isinstance(alpha, dict) or np.ndim(alpha):
             weights, alpha = term_weights(alpha, self.layout, self.coder), 1.0
@@ -173,10 +168,11 @@ class DiffModel(GroupData, ABC):
             estimate = estimator.estimate(solution, tuning.alpha)
         folds = {"n_folds": n_folds, "one_se": one_se} if tuning.rule == "cv" else {}
         rebuild = partial(self._again, build, name, options, weights)
-        provenance = _provenance(rng, rebuild, **options, **folds, **settings)
-        return RegularizedResults(
-            self, estimate, method.solver.name, tuning, provenance
-        )
+        fit = self._record(
+            method.solver.name, estimate, rng, options | folds | settings, rebuild,
+            tuning=tuning, subtracted=method.solver.kind == "precision",
+        )  # fmt: skip
+        return RegularizedResults(self, fit)
 
     def _method(self, name: str | None, options: dict[str, Any]) -> Method:
         return Method(get_solver(name or self._default_method, self._kinds), options)
@@ -220,7 +216,7 @@ class DiffModel(GroupData, ABC):
         StabilityResults
         """
         solver = self._method(method, {})
-        n_jobs = self._jobs_for("stability", solver.solver.name, n_jobs)
+        n_jobs = self.jobs_for("stability", solver.solver.name, n_jobs)
         prepare = partial(self._ranking_estimator, method=solver, weights=None)
         with one_blas_thread():
             estimator = prepare(self.study)
@@ -234,11 +230,44 @@ class DiffModel(GroupData, ABC):
             estimate = estimator.estimate(solution, tuning.alpha)
         name = solver.solver.name
         rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
-        provenance = _provenance(rng, rebuild, expected_false=expected_false)
-        return StabilityResults(self, estimate, name, tuning, stability, provenance)
+        fit = self._record(
+            name, estimate, rng, {"expected_false": expected_false}, rebuild,
+            tuning=tuning, stability=stability,
+        )  # fmt: skip
+        return StabilityResults(self, fit)
 
-    def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
-        """The jobs that fit in memory, for a model whose needs can outgrow its data."""
+    def _record(
+        self,
+        method: str,
+        estimate: Estimate,
+        rng: Seed,
+        settings: dict[str, Any],
+        rebuild: Callable[[], Estimator] | None = None,
+        inference: Inference | None = None,
+        fdr: float = 0.05,
+        **found: Any,
+    ) -> Fit:
+        plan = partial(self._plan, estimate, inference, fdr)
+        return Fit(
+            layout=self.layout, formula=self.formula, set_aside=self.set_aside,
+            coder=self.coder, rows=Rows(self.study, self.row_labels, plan, rebuild),
+            seed=int(rng) if isinstance(rng, numbers.Integral) else None,
+            settings={k: v for k, v in settings.items() if v is not None},
+            method=method, estimate=estimate, inference=inference, fdr=fdr, **found,
+        )  # fmt: skip
+
+    def jobs_for(
+        self, request: str, method: str | None, n_jobs: int | None
+    ) -> int | None:
+        """The jobs that fit in memory, for a model whose needs can outgrow its data.
+
+        Parameters
+        ----------
+        request : str
+            The kind of work, such as ``"fit"`` or ``"compare"``.
+        method, n_jobs
+            As for `fit_regularized`.
+        """
         return n_jobs
 
     def _ranking_estimator(

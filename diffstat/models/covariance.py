@@ -1,81 +1,51 @@
-"""Networks from two covariance matrices, for users who do not have the rows."""
+"""Rows that stand in for two covariance matrices, for users who have only those."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from diffstat._checks import (
-    require_sizes,
-)
+from diffstat._checks import require_sizes
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array
 from diffstat._words import listing
-from diffstat.models._inputs import as_frame, as_numbers
-from diffstat.models.network import DiffNetwork
-from diffstat.results.results import RegularizedResults
+from diffstat.inputs.tables import as_frame, as_numbers
 
 _ROUNDING = 0.011  # of a correlation, as published to two decimals
-_ASSUMPTION = (
+ASSUMPTION = (
     "From covariance matrices alone, so every test and threshold assumes independent, "
     "Gaussian rows. Heavy tails, outliers or ties can give false discoveries."
 )
 
 
-class CovarianceNetwork(DiffNetwork):
-    """What `DiffNetwork.from_covariance` returns.
+def stand_in_rows(
+    matrices: Sequence[Any], nobs: Any, labels: Sequence[Any]
+) -> tuple[Any, pd.DataFrame]:
+    """The labels and variables of rows that have these sample covariances.
 
     Given their covariance matrix, Gaussian rows are a random rotation of any rows that
     have it. So such rows are drawn, and analysed as usual: the estimates depend only on
     the matrices, and the tests hold for Gaussian data.
     """
-
-    def __init__(
-        self, matrices: Sequence[Any], nobs: Any, labels: Sequence[Any], target: str
-    ) -> None:
-        require_sizes(nobs, 4)
-        if len(labels) != 2 or labels[0] == labels[1]:
-            raise ValueError(f"labels must be two different names, not {labels!r}")
-        rows_in_all = sum(map(int, nobs))
-        first, second = (
-            _square(matrix, str(label), rows_in_all)
-            for matrix, label in zip(matrices, labels, strict=True)
-        )
-        if len(odd := first.columns.symmetric_difference(second.columns, sort=False)):
-            raise ValueError(f"only one of the two matrices has {listing(odd)}")
-        tables = [first, second.loc[first.columns, first.columns]]
-        rng = np.random.default_rng(0)
-        rows = [
-            _rows_with(table, n, str(label), rng)
-            for table, n, label in zip(tables, nobs, labels, strict=True)
-        ]
-        super().__init__(
-            pd.Categorical.from_codes(np.repeat([0, 1], nobs), pd.Index(labels)),
-            pd.DataFrame(np.vstack(rows), columns=first.columns),
-            target=target,
-            transform="none",
-        )
-        self.layout = dataclasses.replace(
-            self.layout, notes=[*self.layout.notes, _ASSUMPTION]
-        )
-        self.coder = None  # type: ignore[assignment]  # without the means, no prediction
-
-    def fit_regularized(self, **options: Any) -> RegularizedResults:
-        """As for `DiffNetwork`, but without ``alpha="cv"`` or ``method="logistic"``."""
-        for name, value in (("alpha", "cv"), ("method", "logistic")):
-            if isinstance(options.get(name), str) and options[name] == value:
-                _needs_rows(f"{name}={value!r}")
-        return super().fit_regularized(**options)
-
-    def stability_selection(self, **_: Any) -> NoReturn:
-        """Not offered without the rows."""
-        _needs_rows("stability selection")
-
-
-def _needs_rows(what: str) -> NoReturn:
-    raise ValueError(f"{what} needs the rows, not only their covariance matrices")
+    require_sizes(nobs, 4)
+    if len(labels) != 2 or labels[0] == labels[1]:
+        raise ValueError(f"labels must be two different names, not {labels!r}")
+    rows_in_all = sum(map(int, nobs))
+    first, second = (
+        _square(matrix, str(label), rows_in_all)
+        for matrix, label in zip(matrices, labels, strict=True)
+    )
+    if len(odd := first.columns.symmetric_difference(second.columns, sort=False)):
+        raise ValueError(f"only one of the two matrices has {listing(odd)}")
+    tables = [first, second.loc[first.columns, first.columns]]
+    rng = np.random.default_rng(0)
+    rows = [
+        _rows_with(table, n, str(label), rng)
+        for table, n, label in zip(tables, nobs, labels, strict=True)
+    ]
+    group = pd.Categorical.from_codes(np.repeat([0, 1], nobs), pd.Index(labels))
+    return group, pd.DataFrame(np.vstack(rows), columns=first.columns)
 
 
 def _square(matrix: Any, label: str, n: int) -> pd.DataFrame:

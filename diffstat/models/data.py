@@ -14,38 +14,22 @@ from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
 from diffstat.columns.frames import to_pandas
 from diffstat.columns.identifiers import SAVED_ROW_NAMES
-from diffstat.models import _columns, _inputs, _rows
-from diffstat.models._inputs import Designed as Designed
-from diffstat.models.coder import RowCoder
-from diffstat.results.layout import Layout
+from diffstat.inputs import tables
+from diffstat.inputs.coder import RowCoder
+from diffstat.inputs.tables import Designed
+from diffstat.models import _columns, _rows
+from diffstat.record.estimand import Estimand
+from diffstat.record.layout import Layout
+from diffstat.results.base import Named
 from diffstat.study import Study
-
-
-class Named:
-    """The names that statsmodels' ``summary_col`` asks of a model."""
-
-    layout: Layout
-
-    @property
-    def endog_names(self) -> str:
-        """The name of the label column."""
-        return self.layout.label_name
-
-    @property
-    def exog_names(self) -> list[str]:
-        """One name for each parameter."""
-        return self.layout.names(np.arange(self.layout.count))
 
 
 class GroupData(Named):
     """The part of a model that holds its data; `DiffModel` lists the arguments."""
 
-    _title: ClassVar[str]
     _least_rows: ClassVar[int] = 2
     _needs_complete_rows: ClassVar[bool] = True
-    _pairwise: ClassVar[bool] = False
-    _estimand: str
-    _value_name: str = "mean"
+    _estimand: Estimand
 
     def __init__(
         self,
@@ -61,17 +45,17 @@ class GroupData(Named):
             raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
         designed = exog if isinstance(exog, Designed) else None
         exog = designed.table if designed else exog
-        table = _inputs.as_frame(exog, "exog", "x")
+        table = tables.as_frame(exog, "exog", "x")
         rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
-        X = _inputs.as_numbers(table)
+        X = tables.as_numbers(table)
 
-        labels = _inputs.by_row(endog, rows, by_label, "endog")
+        labels = tables.by_row(endog, rows, by_label, "endog")
         name = "group" if labels.name is None else str(labels.name)
         levels = _rows.two_levels(labels, name, reference)
         group = _rows.group_codes(labels, levels)
         _rows.refuse_matrices(X, group)
 
-        ids = None if pairs is None else _inputs.by_row(pairs, rows, by_label, "pairs")
+        ids = None if pairs is None else tables.by_row(pairs, rows, by_label, "pairs")
 
         given_names, coded, encoder = [], table.iloc[:, :0], None
         adjusted_for = designed.adjusted_for if designed else []
@@ -80,12 +64,12 @@ class GroupData(Named):
         elif covariates is not None:
             from diffstat.formula.design import code_columns
 
-            given = _inputs.as_frame(covariates, "covariates", "z")
-            given = _inputs.aligned(given, covariates, rows, by_label, "covariates")
+            given = tables.as_frame(covariates, "covariates", "z")
+            given = tables.aligned(given, covariates, rows, by_label, "covariates")
             if given_names := given.columns.tolist():
                 n_units = None if ids is None else ids.nunique()
                 coded, adjusted_for, encoder = code_columns(given, n_units)
-        Z, coded_names = _inputs.as_numbers(coded), coded.columns
+        Z, coded_names = tables.as_numbers(coded), coded.columns
 
         needed = [
             (np.where(group < 0, np.nan, 0)[:, None], pd.Index([name])),
@@ -104,8 +88,8 @@ class GroupData(Named):
         _rows.require_enough(before, after, levels, self._least_rows, X.shape[1], gaps)
 
         # Results read the rows long after the fit, when the user's may have changed.
-        private = designed is not None or _inputs.is_copy(X, table)
-        X = _inputs.own_part(X, keep, np.ones(X.shape[1], bool), private)
+        private = designed is not None or tables.is_copy(X, table)
+        X = tables.own_part(X, keep, np.ones(X.shape[1], bool), private)
         study = Study(
             X, group[keep], Z[keep], None if subjects is None else subjects[keep]
         )
@@ -124,7 +108,7 @@ class GroupData(Named):
                 f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
             )
 
-        X = _inputs.own_part(X, np.ones(len(X), bool), usable, private=True)
+        X = tables.own_part(X, np.ones(len(X), bool), usable, private=True)
         self.study = dataclasses.replace(study, X=X)
         self.row_labels = rows[keep]
         self.formula = designed.formula if designed else None
@@ -137,10 +121,7 @@ class GroupData(Named):
             encoder,
         )
         self.layout = Layout(
-            title=self._title,
             estimand=self._estimand,
-            value_name=self._value_name,
-            pairwise=self._pairwise,
             label_name=name,
             levels=levels,
             sizes=study.sizes,
@@ -148,7 +129,7 @@ class GroupData(Named):
             variables=list(compress(names, usable)),
             covariates=adjusted_for,
             paired=pairs is not None,
-            notes=[*(designed.notes if designed else _inputs.notes_of(table)), *notes],
+            notes=[*(designed.notes if designed else tables.notes_of(table)), *notes],
         )
 
     @classmethod
@@ -203,12 +184,12 @@ class GroupData(Named):
         drop = [drop_cols] if isinstance(drop_cols, str) else drop_cols
         drop = exclude = [] if drop is None else list(drop)
         if pairs is not None:
-            pairs = _inputs.subject_ids(pairs, data)
+            pairs = tables.subject_ids(pairs, data)
             exclude = [*drop, pairs.name]
         if subset is not None:
             subset = subset(data) if callable(subset) else subset
-            data = _inputs.subset_of(data, subset)
-            pairs = None if pairs is None else _inputs.subset_of(pairs, subset)
+            data = tables.subset_of(data, subset)
+            pairs = None if pairs is None else tables.subset_of(pairs, subset)
 
         n_units = None if pairs is None else pairs.nunique()
         design = build_design(
@@ -226,7 +207,7 @@ class GroupData(Named):
                 )
         exog = design.exog.drop(columns=drop, errors="ignore") if drop else design.exog
         designed = Designed(
-            exog, design.adjusted_for, _inputs.notes_of(data), formula, design.encoder
+            exog, design.adjusted_for, tables.notes_of(data), formula, design.encoder
         )
         return cls(
             design.endog, designed,
@@ -247,7 +228,7 @@ class GroupData(Named):
         rows = study.exchange.n_units
         if basis(study.Z).shape[1] > rows - 3:
             raise ValueError(
-                f"{sample.Z.shape[1]} covariate columns are too many for {rows} rows"
+                f"{study.Z.shape[1]} covariate columns are too many for {rows} rows"
             )
 
     def _usable_columns(
@@ -262,10 +243,10 @@ class GroupData(Named):
                 notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")
                 self.set_aside.update(dict.fromkeys(aside, cause))
                 usable &= ~unusable
-        if usable.sum() < 1 + self._pairwise:
+        if usable.sum() < self._estimand.order:
             raise ValueError(
-                f"this model needs {counted(1 + self._pairwise, 'variable')}, but has "
-                f"{usable.sum()}. {' '.join(notes)}".strip()
+                f"this model needs {counted(self._estimand.order, 'variable')}, but "
+                f"has {usable.sum()}. {' '.join(notes)}".strip()
             )
         return usable, notes
 
@@ -275,7 +256,7 @@ class GroupData(Named):
         """Each cause for setting variables aside, with those that it applies to."""
         yield "constant", _columns.is_constant(study.X)
         yield "explained by the covariates", _columns.is_explained(study.X, study.Z)
-        if study.exchange.paired and not self._pairwise:
+        if study.exchange.paired and not self._estimand.on_edges:
             yield (
                 "unchanged within pairs",
                 np.nansum(np.abs(study.exchange.contrasts(study.X)), axis=0) == 0,

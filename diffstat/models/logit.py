@@ -9,6 +9,7 @@ from diffstat.inference.logit import infer_logit
 from diffstat.inference.pilot import plan_logit
 from diffstat.inference.record import Inference
 from diffstat.models.base import DiffModel
+from diffstat.record.estimand import LOG_ODDS
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 
@@ -33,8 +34,7 @@ class DiffLogit(DiffModel):
     True
     """
 
-    _title = "Conditional log-odds ratios"
-    _estimand = "conditional log-odds ratio per unit"
+    _estimand = LOG_ODDS
     _default_method, _kinds = "lasso", ("logistic",)
 
     def _estimator(

@@ -15,6 +15,7 @@ from diffstat.inference.pilot import plan_means
 from diffstat.inference.record import Inference
 from diffstat.models._columns import is_confounded
 from diffstat.models.base import DiffModel
+from diffstat.record.estimand import MEAN
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 
@@ -40,8 +41,7 @@ class DiffMeans(DiffModel):
     [5.32]
     """
 
-    _title = "Differences in means"
-    _estimand = "marginal difference in means"
+    _estimand = MEAN
     _default_method, _kinds = "threshold", ("means",)
     _needs_complete_rows = False
 

@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
@@ -18,6 +19,8 @@ from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Inference
 from diffstat.models._columns import is_constant, is_explained
 from diffstat.models.base import DiffModel
+from diffstat.models.covariance import ASSUMPTION, stand_in_rows
+from diffstat.record.estimand import PARTIAL_CORRELATION, PRECISION
 from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
@@ -55,9 +58,8 @@ class DiffNetwork(DiffModel):
     1
     """
 
-    _title = "Differences between networks"
     _default_method, _kinds = "glasso", ("precision", "difference")
-    _least_rows, _pairwise = 4, True
+    _least_rows = 4
 
     def __init__(
         self,
@@ -83,11 +85,8 @@ class DiffNetwork(DiffModel):
         self.target = target
         self.transform = transform or ("none" if precision else "normal_scores")
         self._target = Target(precision, self.transform == "normal_scores")
-        self._value_name = "precision entry" if precision else "partial correlation"
-        self._estimand = (
-            f"difference in {self._value_name}"
-            + self._target.ranks * " (normal scores)"
-        )
+        estimand = PRECISION if precision else PARTIAL_CORRELATION
+        self._estimand = replace(estimand, normal_scores=self._target.ranks)
         super().__init__(
             endog,
             exog,
@@ -122,9 +121,7 @@ class DiffNetwork(DiffModel):
             The groups' names.
         target : {"partial_correlation", "precision"}
         """
-        from diffstat.models.covariance import CovarianceNetwork
-
-        return CovarianceNetwork((first, second), nobs, labels, target)
+        return CovarianceNetwork(*stand_in_rows((first, second), nobs, labels), target)
 
     def fit_regularized(
         self,
@@ -172,15 +169,17 @@ class DiffNetwork(DiffModel):
             threshold=threshold, network_alpha=network_alpha,
         )  # fmt: skip
 
-    def _jobs_for(self, request: str, method: str, n_jobs: int | None) -> int | None:
+    def jobs_for(
+        self, request: str, method: str | None, n_jobs: int | None
+    ) -> int | None:
         n, p = self.study.X.shape
-        return network_jobs(request, n, p, method, n_jobs)
+        return network_jobs(request, n, p, method or self._default_method, n_jobs)
 
     def _require_freedom(self, study: Study, levels: tuple[Any, Any]) -> None:
         for level, member in zip(levels, (~study.y, study.y), strict=True):
             if basis(study.Z[member]).shape[1] > member.sum() - 3:
                 raise ValueError(
-                    f"{sample.Z.shape[1]} covariate columns are too many for the "
+                    f"{study.Z.shape[1]} covariate columns are too many for the "
                     f"{member.sum()} rows of group {level!r}"
                 )
 
@@ -231,3 +230,27 @@ class DiffNetwork(DiffModel):
         self, estimate: Estimate, inference: Inference | None, fdr: float
     ) -> Plan:
         return plan_network(self.study, self._target, estimate, inference, fdr)
+
+
+class CovarianceNetwork(DiffNetwork):
+    """What `DiffNetwork.from_covariance` returns: a model of `stand_in_rows`."""
+
+    def __init__(self, endog: Any, exog: Any, target: str) -> None:
+        super().__init__(endog, exog, target=target, transform="none")
+        self.layout = replace(self.layout, notes=[*self.layout.notes, ASSUMPTION])
+        self.coder = None  # type: ignore[assignment]  # without the means, no prediction
+
+    def fit_regularized(self, **options: Any) -> RegularizedResults:
+        """As for `DiffNetwork`, but without ``alpha="cv"`` or ``method="logistic"``."""
+        for name, value in (("alpha", "cv"), ("method", "logistic")):
+            if isinstance(options.get(name), str) and options[name] == value:
+                _needs_rows(f"{name}={value!r}")
+        return super().fit_regularized(**options)
+
+    def stability_selection(self, **_: Any) -> NoReturn:
+        """Not offered without the rows."""
+        _needs_rows("stability selection")
+
+
+def _needs_rows(what: str) -> NoReturn:
+    raise ValueError(f"{what} needs the rows, not only their covariance matrices")

@@ -1,1 +1,1 @@
-"""Plots, the HTML report and graph export."""
+"""Summaries, plots, the HTML report and graph export, all made from a `Fit`."""

@@ -1,26 +1,22 @@
 """What more rows would bring: power curves and learning curves."""
 
+from collections.abc import Collection, Hashable
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
+from diffstat.record.fit import Fit
 from diffstat.report.canvas import COLOURS, GREY, MARKERS, axes, label, legend, say
-from diffstat.results.results import Results
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable
-
-    from diffstat.comparison.results import Comparison
 
 _STYLES = ("-", "--", "-.", ":")
 _MEASURES = {"error": "held-out error rate", "log_loss": "held-out log-loss"}
 
 
-def power(results: Results, ax: Axes | None, variable: "Hashable | None") -> Axes:
-    layout, plan = results._layout, results.diagnostics._plan
-    place, (first, second) = results.diagnostics._place(variable), layout.sizes
+def power(fit: Fit, ax: Axes | None, variable: Hashable | None) -> Axes:
+    layout, plan = fit.layout, fit.adequacy.plan
+    place, (first, second) = layout.planned_place(variable), layout.sizes
     designs = [(k * first, k * second) for k in (1, 2, 4)]
     least = [plan.detectable_difference(0.8, place, sizes=sizes) for sizes in designs]
     ax, reach = axes(ax), max((size for size in least if size < np.inf), default=0)
@@ -34,8 +30,8 @@ def power(results: Results, ax: Axes | None, variable: "Hashable | None") -> Axe
         entries.append((line, text + " (these data)" * (sizes == designs[0])))
     ax.axhline(0.8, color=GREY, lw=0.8)
     ax.set(xlim=(0, None), ylim=(0, 1.02))
-    name = layout.estimand
-    if not layout.pairwise:
+    name = layout.estimand.describe()
+    if not layout.estimand.on_edges:
         name += f", for {layout.variables[plan.typical if place is None else place]}"
     title = f"Power of the tests at a false discovery rate of {plan.fdr:g}"
     label(ax, title, f"true {name}", "chance of finding it")
@@ -43,15 +39,17 @@ def power(results: Results, ax: Axes | None, variable: "Hashable | None") -> Axe
     return ax
 
 
-def learning_curves(comparison: "Comparison", ax: Axes | None, measure: str) -> Axes:
+def learning_curves(
+    table: pd.DataFrame, routes: Collection[str], ax: Axes | None, measure: str
+) -> Axes:
     if measure not in _MEASURES:
         raise ValueError(f"measure must be 'error' or 'log_loss', not {measure!r}")
-    ax, table, entries = axes(ax), comparison.learning_curve, []
+    ax, entries = axes(ax), []
     looks = cycle(zip(COLOURS, MARKERS, strict=True))
     baselines = cycle(_STYLES[1:])
     for route, rows in table[table["measure"] == measure].groupby("route", sort=False):
         nobs, loss = rows["nobs"], rows["estimate"]
-        if route in comparison.fits:
+        if route in routes:
             colour, marker = next(looks)
             (line,) = ax.plot(nobs, loss, marker=marker, color=colour)
             lower, upper = rows["ci_lower"], rows["ci_upper"]

@@ -1,9 +1,10 @@
-"""Plots of the estimates: with their intervals, and against their p-values."""
+"""Plots of the estimates: with their intervals, and against their scores."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from diffstat._checks import require_count
+from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.report.canvas import (
     BLUE,
@@ -16,23 +17,20 @@ from diffstat.report.canvas import (
     plain,
     say,
 )
-from diffstat.results.results import InferenceResults, Results
-from diffstat.results.summary import finding
+from diffstat.report.summary import finding
 
 _GRID = 400  # points nearer than this share of the picture would be drawn as one
 
 
-def estimates(
-    results: Results, ax: Axes | None, max_rows: int, standardize: bool
-) -> Axes:
+def estimates(fit: Fit, ax: Axes | None, max_rows: int, standardize: bool) -> Axes:
     require_count("max_rows", max_rows)
-    ax, places = axes(ax), choosing.leading(results, max_rows)
+    ax, places = axes(ax), choosing.leading(fit, max_rows)
     if not len(places):
-        return say(ax, finding(results))
-    factors, name = choosing.common_scale(results, places, standardize)
-    table = results._table(places)
+        return say(ax, finding(fit))
+    factors, name = choosing.common_scale(fit, places, standardize)
+    table = fit.table(places)
     values, rows = table["estimate"] * factors, np.arange(len(places))
-    found, tested = np.isin(places, results._selected), "ci_lower" in table
+    found, tested = np.isin(places, fit.selected), "ci_lower" in table
     ax.axvline(0, color="black", lw=0.8)
     entries = []
     for part, colour, face, text in (
@@ -49,28 +47,28 @@ def estimates(
         # An unbounded interval runs to the edge.
         lower, upper = limits.clip(*ax.set_xlim(ax.get_xlim()))
         ax.hlines(rows, lower, upper, [BLUE if f else GREY for f in found], zorder=1)
-    names = [plain(text, 52) for text in results._layout.names(places)]
+    names = [plain(text, 52) for text in fit.layout.names(places)]
     ax.set_yticks(rows, names, fontsize=np.clip(200 / len(rows), 4, 9))
     ax.grid(axis="y", color="0.93")
     ax.set_axisbelow(True)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     title = "Estimates with 95% intervals" if tested else "Penalised estimates"
-    title += choosing.cut(len(places), results._layout.count)
-    label(ax, title, f"{name}: {choosing.direction(results)}")
+    title += choosing.cut(len(places), fit.layout.count)
+    label(ax, title, f"{name}: {choosing.direction(fit)}")
     legend(ax, entries)
     return ax
 
 
-def volcano(results: Results, ax: Axes | None, standardize: bool) -> Axes:
-    if not isinstance(results, InferenceResults):
+def volcano(fit: Fit, ax: Axes | None, standardize: bool) -> Axes:
+    if not fit.inference:
         raise ValueError("a volcano plot needs p-values; use fit() for them")
-    ax, every = axes(ax), np.arange(results._layout.count)
-    factors, name = choosing.common_scale(results, every, standardize)
-    x = results._estimate.params * factors
-    y = -np.log10(np.maximum(results._calibration.pvalues, 1e-300))
+    ax, every = axes(ax), np.arange(fit.layout.count)
+    factors, name = choosing.common_scale(fit, every, standardize)
+    x = fit.estimate.params * factors
+    y = fit.inference.scores()
     found = np.zeros(len(x), bool)
-    found[results._selected] = True
-    # Of millions of pairs nearly all coincide, so keep one in each cell of a fine grid.
+    found[fit.selected] = True
+    # Of millions of edges nearly all coincide, so keep one in each cell of a fine grid.
     across, up = (np.round(_GRID * (v - v.min()) / (np.ptp(v) or 1)) for v in (x, y))
     cells, entries = (across * (_GRID + 1) + up).astype(np.intp), []
     for part, colour, size, text in (
@@ -84,15 +82,13 @@ def volcano(results: Results, ax: Axes | None, standardize: bool) -> Axes:
             x[places], y[places], size, colour, lw=0, rasterized=len(places) > 1000
         )
         entries.append((dots, f"{text} ({part.sum():,})"))
-    # The strongest often share the least p-value, where written names would collide.
-    best = choosing.strongest(results, 4)
-    for k, text, marker in zip(
-        best, results._layout.names(best), MARKERS, strict=False
-    ):
+    # The strongest often lie close together, where written names would collide.
+    best = choosing.strongest(fit, 4)
+    for k, text, marker in zip(best, fit.layout.names(best), MARKERS, strict=False):
         ring = ax.scatter(x[k], y[k], 90, "none", marker=marker, edgecolors="black")
         entries.append((ring, text))
     ax.axvline(0, color="black", lw=0.8, zorder=0)
-    across_name = f"{name}: {choosing.direction(results)}"
-    label(ax, finding(results), across_name, "\N{MINUS SIGN}log10 p-value")
+    across_name = f"{name}: {choosing.direction(fit)}"
+    label(ax, finding(fit), across_name, "calibrated score, |z|")
     legend(ax, entries)
     return ax

@@ -9,21 +9,21 @@ import networkx as nx
 import pandas as pd
 
 from diffstat._files import replacing
+from diffstat.record.fit import Fit
 from diffstat.report.choosing import direction, require_network
-from diffstat.results.results import InferenceResults, Results
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_networkx(results: Results) -> "nx.Graph[Any]":
-    require_network(results, "a graph to export")
-    layout, places = results._layout, results._selected
-    graph = nx.Graph(estimate=layout.estimand, difference=direction(results))
+def to_networkx(fit: Fit) -> "nx.Graph[Any]":
+    require_network(fit, "a graph to export")
+    layout, places = fit.layout, fit.selected
+    graph = nx.Graph(estimate=layout.estimand.describe(), difference=direction(fit))
     graph.add_nodes_from(layout.variables)
-    if isinstance(results, InferenceResults):
-        tests = results.node_test().to_dict("records")
+    if (nodes := fit.node_table()) is not None:
+        tests = nodes.to_dict("records")
         nx.set_node_attributes(graph, dict(zip(layout.variables, tests, strict=True)))
-    rows = pd.DataFrame(results._table(places)).to_dict("records")
+    rows = pd.DataFrame(fit.table(places)).to_dict("records")
     for (a, b), row in zip(layout.labels(places), rows, strict=True):
         graph.add_edges_from([(a, b, row)])
     return graph
@@ -42,8 +42,8 @@ def _writable(data: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def to_graphml(results: Results, path: str | os.PathLike[str]) -> None:
-    source = to_networkx(results)
+def to_graphml(fit: Fit, path: str | os.PathLike[str]) -> None:
+    source = to_networkx(fit)
     graph = nx.Graph(**_writable(source.graph))
     graph.add_nodes_from(
         (_text(node), {"name": _text(node), **_writable(data)})

@@ -3,16 +3,11 @@
 import platform
 from importlib.metadata import version
 
-from diffstat import __version__
+from diffstat._version import __version__
 from diffstat._words import brief, counted, listing
+from diffstat.record.fit import Fit
 from diffstat.report.choosing import group_names
-from diffstat.results.results import (
-    InferenceResults,
-    RegularizedResults,
-    Results,
-    StabilityResults,
-)
-from diffstat.results.summary import number
+from diffstat.report.summary import number
 
 _RULES = {
     "theory": "set so that pure noise selects anything about once in twenty",
@@ -23,16 +18,16 @@ _RULES = {
 }
 
 
-def _design(results: Results) -> list[str]:
-    layout = results._layout
-    (reference, other), (first, second) = group_names(results), layout.sizes
+def _design(fit: Fit) -> list[str]:
+    layout, estimand = fit.layout, fit.layout.estimand
+    (reference, other), (first, second) = group_names(fit), layout.sizes
     sentences = [
         f"We compared {other} (n = {second:,}) with the reference group, {reference} "
         f"(n = {first:,}), on {counted(len(layout.variables), 'variable')}"
         + ", with each subject in both groups" * layout.paired
         + ".",
-        f"For each {layout.unit}{' of variables' * layout.pairwise} we estimated the "
-        f"{layout.estimand}.",
+        f"For each {estimand.subject}{' of variables' * estimand.on_edges} we "
+        f"estimated the {estimand.describe()}.",
     ]
     if covariates := layout.covariates:
         sentences.append(f"We adjusted for {listing(covariates, len(covariates))}.")
@@ -41,48 +36,49 @@ def _design(results: Results) -> list[str]:
     return sentences + list(map(brief, layout.notes))
 
 
-def _fit(results: Results) -> str:
-    method, penalty = results.method, number(results.penalty)
-    if isinstance(results, InferenceResults):
+def _procedure(fit: Fit) -> str:
+    method, penalty = fit.method, number(fit.estimate.penalty)
+    if fit.inference:
+        draws = counted(fit.inference.calibration.n_permutations, "permutation")
         return (
             f"The method was '{method}'"
-            + f" at a penalty of {penalty}" * bool(results.penalty)
+            + f" at a penalty of {penalty}" * bool(fit.estimate.penalty)
             + ". Two-sided p-values and 95% intervals were calibrated on "
-            f"{counted(results.n_permutations, 'permutation')}, and the false "
-            f"discovery rate was held at {results.fdr:g} by Benjamini and Hochberg's "
+            f"{draws}, and the false "
+            f"discovery rate was held at {fit.fdr:g} by Benjamini and Hochberg's "
             "procedure."
         )
-    if isinstance(results, StabilityResults):
+    if halves := fit.stability:
         return (
             "We used stability selection (Meinshausen and Bühlmann, 2010) with the "
             f"sparse method '{method}', keeping what was selected in at least "
-            f"{results.cutoff:.0%} of {results._stability.n_subsamples} half-samples. "
-            f"At most {results.expected_false:.2g} false selections are expected. "
+            f"{halves.cutoff:.0%} of {halves.n_subsamples} half-samples. "
+            f"At most {halves.expected_false:.2g} false selections are expected. "
             f"Estimates are from all the rows, at a penalty of {penalty}."
         )
-    assert isinstance(results, RegularizedResults)
+    assert fit.tuning
     return (
         f"We used the sparse method '{method}' on standardised variables. Its "
-        f"penalty on the mean loss was {penalty}, {_RULES[results.tuning.rule]}"
-        + ", then raised until the loss had a minimum" * results.tuning.raised
+        f"penalty on the mean loss was {penalty}, {_RULES[fit.tuning.rule]}"
+        + ", then raised until the loss had a minimum" * fit.tuning.raised
         + ". The estimates are shrunk, and no tests were made."
     )
 
 
-def paragraph(results: Results) -> str:
+def paragraph(fit: Fit) -> str:
     """The design, the fit, its settings and seed, and the software's versions."""
-    sentences = [*_design(results), _fit(results)]
-    if settings := results._provenance.settings:
-        given = ", ".join(f"{key} = {value}" for key, value in settings)
+    sentences = [*_design(fit), _procedure(fit)]
+    if settings := fit.settings:
+        given = ", ".join(f"{key} = {value}" for key, value in settings.items())
         sentences.append(f"Other settings were {given}.")
-    if not results.converged:
+    if not fit.estimate.converged:
         sentences.append("The solver did not converge.")
-    seed = "not recorded" if results.seed is None else results.seed
+    seed = "not recorded" if fit.seed is None else fit.seed
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas")
     )
     # Saved results may have been fitted by another version than the one at hand.
-    saved = results.model.study is None
+    saved = fit.rows is None
     work = (
         "This report was made from saved results" if saved else "The analysis was run"
     )

@@ -11,11 +11,11 @@ from matplotlib.lines import Line2D
 
 from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
-from diffstat.estimators.triangle import pair_of, place_of
+from diffstat.estimators.triangle import place_of
+from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
-from diffstat.results.results import Results
-from diffstat.results.summary import finding
+from diffstat.report.summary import finding
 from diffstat.solvers.ordering import largest
 
 _FEW = 15  # with no more variables than this, those with no edge are drawn too
@@ -25,11 +25,11 @@ _SIGNS: dict[bool, tuple[str, Any]] = {True: (RED, "solid"), False: (BLUE, "dash
 
 
 class _Circle:
-    """The ends of some pairs, placed so that linked variables are near each other."""
+    """The ends of some edges, placed so that linked variables are near each other."""
 
-    def __init__(self, results: Results, places: Indices) -> None:
-        variables = results._layout.variables
-        ends = np.column_stack(pair_of(places, len(variables))).tolist()
+    def __init__(self, fit: Fit, places: Indices) -> None:
+        variables = fit.layout.variables
+        ends = np.column_stack(fit.layout.variables_of(places)).tolist()
         graph = nx.Graph(ends)
         graph.add_nodes_from(range(len(variables) * (len(variables) <= _FEW)))
         order = list(nx.dfs_preorder_nodes(graph))
@@ -42,7 +42,7 @@ class _Circle:
         self.angles = 2 * np.pi * (np.arange(len(order)) + 0.25) / len(order)
         self.points = np.column_stack([np.cos(self.angles), np.sin(self.angles)])
         seat = {node: k for k, node in enumerate(order)}
-        self.ends = self.points[[[seat[node] for node in pair] for pair in ends]]
+        self.ends = self.points[[[seat[node] for node in edge] for edge in ends]]
         self.font = float(np.clip(500 / len(order), 5, 9 + self.level))
 
     def frame(self, ax: Axes, panels: int) -> float:
@@ -98,46 +98,46 @@ def _widest(size: float) -> tuple[Line2D, str]:
     return Line2D([], [], color="0.3", lw=_WIDEST), f"size {size:.2g}"
 
 
-def network(results: Results, ax: Axes | None, max_edges: int) -> Axes:
-    choosing.require_network(results, "edges to draw")
+def network(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
+    choosing.require_network(fit, "edges to draw")
     require_count("max_edges", max_edges)
-    ax, places = axes(ax, "network"), choosing.strongest(results, max_edges)
+    ax, places = axes(ax, "network"), choosing.strongest(fit, max_edges)
     if not len(places):
-        return say(ax, finding(results))
-    factors, name = choosing.common_scale(results, places)
-    sizes = results._estimate.params[places] * factors
-    circle, top = _Circle(results, places), abs(sizes).max()
+        return say(ax, finding(fit))
+    factors, name = choosing.common_scale(fit, places)
+    sizes = fit.estimate.params[places] * factors
+    circle, top = _Circle(fit, places), abs(sizes).max()
     circle.frame(ax, 1)
     circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
-    label(ax, name.capitalize() + choosing.cut(len(places), len(results._selected)))
-    reference, other = choosing.group_names(results)
+    label(ax, name.capitalize() + choosing.cut(len(places), len(fit.selected)))
+    reference, other = choosing.group_names(fit)
     _key(ax, f"higher in {other}", f"higher in {reference}", _widest(top))
     return ax
 
 
-def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
-    choosing.require_network(results, "edges to draw")
+def networks(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
+    choosing.require_network(fit, "edges to draw")
     require_count("max_edges", max_edges)
-    ax, layout, estimate = axes(ax, "networks"), results._layout, results._estimate
-    name = estimate.value_name or layout.value_name
-    standardize = name == "precision entry"
-    name = standardize * "standardised " + name
+    ax, layout, estimate = axes(ax, "networks"), fit.layout, fit.estimate
+    # Values that have a name of their own are not the estimand's, and have no units.
+    standardize = layout.estimand.units != "none" and estimate.value_name is None
+    name = standardize * "standardised " + fit.value_noun
 
     def values_at(places: Indices) -> Array:
-        factors = choosing.common_scale(results, places, standardize)[0]
+        factors = choosing.common_scale(fit, places, standardize)[0]
         return estimate.values[:, places] * factors
 
-    # Up to half of the room goes to pairs that differ, however weak they are.
-    changed = choosing.strongest(results, (max_edges + 1) // 2)
+    # Up to half of the room goes to edges that differ, however weak they are.
+    changed = choosing.strongest(fit, (max_edges + 1) // 2)
     linked = np.flatnonzero(estimate.values.any(axis=0))
     rest = linked[largest(abs(values_at(linked)).max(axis=0), max_edges)]
     places = np.concatenate([changed, rest[~np.isin(rest, changed)]])[:max_edges]
     if not len(places):
         return say(ax, "Neither group's network has an edge")
-    circle, values = _Circle(results, places), values_at(places)
+    circle, values = _Circle(fit, places), values_at(places)
     top = abs(values).max()
-    reach, differs = circle.frame(ax, 2), np.isin(places, results._selected)
-    for g, level in enumerate(choosing.group_names(results)):
+    reach, differs = circle.frame(ax, 2), np.isin(places, fit.selected)
+    for g, level in enumerate(choosing.group_names(fit)):
         shift = 2 * reach * g
         circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, shift)
         ax.text(
@@ -155,31 +155,32 @@ def networks(results: Results, ax: Axes | None, max_edges: int) -> Axes:
     return ax
 
 
-def heatmap(results: Results, ax: Axes | None, max_variables: int) -> Axes:
-    choosing.require_network(results, "a matrix to draw")
+def heatmap(fit: Fit, ax: Axes | None, max_variables: int) -> Axes:
+    choosing.require_network(fit, "a matrix to draw")
     require_count("max_variables", max_variables, 2)
-    ax, variables = axes(ax, "heatmap"), results._layout.variables
+    ax, variables = axes(ax, "heatmap"), fit.layout.variables
     p, kept = len(variables), np.arange(len(variables))
     if p > max_variables:
-        ends = np.column_stack(pair_of(choosing.leading(results, max_variables**2), p))
+        best = choosing.leading(fit, max_variables**2)
+        ends = np.column_stack(fit.layout.variables_of(best))
         kept = np.sort(list(dict.fromkeys(ends.ravel()))[:max_variables])
     if not len(kept):
-        return say(ax, finding(results))
+        return say(ax, finding(fit))
     i, j = np.triu_indices(len(kept), 1)
     places = place_of(kept[i], kept[j], p)
-    factors, name = choosing.common_scale(results, places)
+    factors, name = choosing.common_scale(fit, places)
     matrix = np.zeros((len(kept), len(kept)))
-    matrix[i, j] = matrix[j, i] = results._estimate.params[places] * factors
+    matrix[i, j] = matrix[j, i] = fit.estimate.params[places] * factors
     top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-top, vmax=top)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)))
     bar.set_label(name, fontsize=9)
-    found = np.isin(places, results._selected)
+    found = np.isin(places, fit.selected)
     x, y = np.append(i[found], j[found]), np.append(j[found], i[found])
     ax.scatter(x, y, s=2 * font, c="black", edgecolors="white", linewidths=0.5)
     names = [plain(variables[k], 24) for k in kept]
     ax.set_xticks(range(len(kept)), names, rotation=90, fontsize=font)
     ax.set_yticks(range(len(kept)), names, fontsize=font)
     some = f" ({len(kept)} of {p:,} variables)" * (len(kept) < p)
-    label(ax, f"{choosing.direction(results)}; dots mark the support{some}")
+    label(ax, f"{choosing.direction(fit)}; dots mark the support{some}")
     return ax

@@ -5,19 +5,30 @@ import io
 import json
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jinja2
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffstat._checks import require_count
 from diffstat._words import brief, every
-from diffstat.report import choosing, methods
+from diffstat.record.fit import Fit
+from diffstat.report import (
+    choosing,
+    curves,
+    estimates,
+    methods,
+    networks,
+    path,
+    summary,
+)
 from diffstat.report.canvas import SIZES, USUAL_SIZE
-from diffstat.results import summary
-from diffstat.results.results import InferenceResults, RegularizedResults, Results
+from diffstat.report.choosing import MOST_EDGES, MOST_ROWS, MOST_VARIABLES
 
 _CAPTIONS = {
     "network": "The pairs that differ. A wider line is a larger difference.",
@@ -30,27 +41,35 @@ _CAPTIONS = {
     "path": "The estimates as the penalty falls, and the criterion that chose it.",
     "power": "What these data, and larger studies like them, could detect.",
 }
+_PLOTS: dict[str, Callable[[Fit, Axes], Axes]] = {
+    "network": partial(networks.network, max_edges=MOST_EDGES),
+    "networks": partial(networks.networks, max_edges=MOST_EDGES),
+    "heatmap": partial(networks.heatmap, max_variables=MOST_VARIABLES),
+    "estimates": partial(estimates.estimates, max_rows=MOST_ROWS, standardize=True),
+    "volcano": partial(estimates.volcano, standardize=True),
+    "path": path.path,
+    "power": partial(curves.power, variable=None),
+}
 
 
-def _kinds(results: Results) -> list[str]:
+def _kinds(fit: Fit) -> list[str]:
     """The plots that have something to show."""
-    found, pairwise = bool(len(results._selected)), results._layout.pairwise
-    tested = isinstance(results, InferenceResults)
+    found, on_edges = bool(len(fit.selected)), fit.layout.estimand.on_edges
+    tested = fit.inference is not None
     wanted = {
-        "network": pairwise and found,
-        "networks": pairwise,
-        "heatmap": pairwise and (found or tested),
+        "network": on_edges and found,
+        "networks": on_edges,
+        "heatmap": on_edges and (found or tested),
         "estimates": found or tested,
         "volcano": tested,
         # A path costs many fits, which only a search for the penalty has paid already.
-        "path": isinstance(results, RegularizedResults)
-        and results.tuning.criterion is not None,
+        "path": fit.tuning is not None and fit.tuning.criterion is not None,
         "power": True,
     }
     return [kind for kind, shown in wanted.items() if shown]
 
 
-def _picture(results: Results, kind: str) -> str:
+def _picture(fit: Fit, kind: str) -> str:
     """A plot as SVG in base 64."""
     out = io.BytesIO()
     # Text is left to the browser, whose fonts have the scripts that matplotlib's lack.
@@ -59,41 +78,41 @@ def _picture(results: Results, kind: str) -> str:
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(SIZES.get(kind, USUAL_SIZE), layout="constrained")
-        getattr(results, f"plot_{kind}")(figure.add_subplot())
+        _PLOTS[kind](fit, figure.add_subplot())
         figure.savefig(
             out, format="svg", dpi=150, bbox_inches="tight", metadata={"Date": None}
         )
     return base64.b64encode(out.getvalue()).decode()
 
 
-def _table(results: Results, max_rows: int) -> dict[str, Any]:
-    layout, places = results._layout, choosing.leading(results, max_rows)
-    columns = results._table(places)
+def _table(fit: Fit, max_rows: int) -> dict[str, Any]:
+    layout, places = fit.layout, choosing.leading(fit, max_rows)
+    columns = fit.table(places)
     # Each cell sorts by its exact value, spelt as JavaScript reads it.
-    cells = [
-        [(summary.number(value), json.dumps(value)) for value in row]
-        for row in np.column_stack(list(columns.values())).tolist()
-    ]
-    found = np.isin(places, results._selected)
+    exact = np.column_stack(list(columns.values())).tolist()
+    shown = zip(*summary.cells(fit, places).values(), strict=True)
+    cells = map(zip, shown, (map(json.dumps, row) for row in exact))
+    found, marks = np.isin(places, fit.selected), summary.marks(fit, places)
+    subject = layout.estimand.subject
     return {
-        "headings": [layout.unit, *(name.replace("_", " ", 1) for name in columns)],
-        "rows": list(zip(layout.names(places), cells, found, strict=True)),
+        "headings": [subject, *(name.replace("_", " ", 1) for name in columns)],
+        "rows": list(zip(layout.names(places), cells, found, marks, strict=True)),
         "total": layout.count,
-        "unit": layout.unit,
+        "subject": subject,
     }
 
 
-def _lists(results: Results) -> list[tuple[str, str]]:
+def _lists(fit: Fit) -> list[tuple[str, str]]:
     """The lists that the remarks cut short, each as it is shown and in full."""
     by_cause = defaultdict(list)
-    for name, cause in results.model.set_aside.items():
+    for name, cause in fit.set_aside.items():
         by_cause[cause].append(name)
     aside = [f"Set aside ({cause}): {every(n)}." for cause, n in by_cause.items()]
-    notes = [*results._layout.notes, *aside]
+    notes = [*fit.layout.notes, *aside]
     return [(brief(note), note) for note in notes if brief(note) != note]
 
 
-def render(results: Results, max_rows: int) -> str:
+def render(fit: Fit, max_rows: int) -> str:
     require_count("max_rows", max_rows)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("diffstat.report", "."),
@@ -101,17 +120,16 @@ def render(results: Results, max_rows: int) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    diagnostics = results.diagnostics
     return templates.get_template("page.html").render(
-        title=results._layout.title,
-        verdict=summary.finding(results),
-        converged=results.converged,
-        remarks=[summary.sensitivity(diagnostics), *summary.notes(results)],
-        facts=summary.header(results),
-        plots=[(_picture(results, k), _CAPTIONS[k]) for k in _kinds(results)],
-        table=_table(results, max_rows),
-        quantities=summary.quantities(diagnostics),
-        theory=diagnostics.theory.verdict,
-        lists=_lists(results),
-        methods=methods.paragraph(results),
+        title=fit.layout.estimand.title,
+        verdict=summary.finding(fit),
+        converged=fit.estimate.converged,
+        remarks=[summary.sensitivity(fit), *summary.notes(fit)],
+        facts=summary.header(fit),
+        plots=[(_picture(fit, k), _CAPTIONS[k]) for k in _kinds(fit)],
+        table=_table(fit, max_rows),
+        quantities=summary.quantities(fit),
+        theory=fit.adequacy.theory.verdict,
+        lists=_lists(fit),
+        methods=methods.paragraph(fit),
     )

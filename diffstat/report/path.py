@@ -5,10 +5,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from diffstat._typing import Array, Indices
+from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.report.canvas import COLOURS, axes, label, legend
 from diffstat.resampling import one_blas_thread
-from diffstat.results.results import RegularizedResults, Results
 from diffstat.solvers.ordering import largest
 from diffstat.tuning.rules import Tuning, while_bounded
 
@@ -16,12 +16,13 @@ _STEPS, _LINES = 20, 150
 _CRITERIA = {"cv": "cross-validated loss", "ebic": "extended BIC"}
 
 
-def _solve(results: RegularizedResults) -> tuple[Array, Indices, Array]:
+def _solve(fit: Fit) -> tuple[Array, Indices, Array]:
     """Descending penalties, what is selected along them, and its estimates at each."""
-    assert results._provenance.rebuild is not None
-    tuning = results.tuning
+    tuning, rebuild = fit.tuning, fit.rows and fit.rows.estimator
+    assert tuning is not None
+    assert rebuild is not None
     with one_blas_thread():
-        estimator = results._provenance.rebuild()
+        estimator = rebuild()
         if tuning.alphas is None:
             span = estimator.largest_alpha() or tuning.alpha, tuning.alpha
             ends = max(span), min(span) / 1.5
@@ -33,28 +34,24 @@ def _solve(results: RegularizedResults) -> tuple[Array, Indices, Array]:
             params = estimator.estimate(solution, alpha).params
             used = np.flatnonzero(params != 0)
             steps.append((used, params[used]))
-    places = np.unique(
-        np.concatenate([results._selected, *(used for used, _ in steps)])
-    )
+    places = np.unique(np.concatenate([fit.selected, *(used for used, _ in steps)]))
     table = np.zeros((len(steps), len(places)))
     for row, (used, values) in zip(table, steps, strict=True):
         row[np.searchsorted(places, used)] = values
     return alphas[: len(steps)], places, table
 
 
-def _draw_estimates(results: RegularizedResults, ax: Axes) -> list[tuple[Artist, str]]:
-    alphas, places, params = _solve(results)
-    factors, name = choosing.common_scale(results, places)
+def _draw_estimates(fit: Fit, ax: Axes) -> list[tuple[Artist, str]]:
+    alphas, places, params = _solve(fit)
+    factors, name = choosing.common_scale(fit, places)
     params *= factors
     sizes = abs(params).sum(axis=0)
-    best, rest = choosing.strongest(results, 5), largest(sizes, _LINES)
+    best, rest = choosing.strongest(fit, 5), largest(sizes, _LINES)
     ax.plot(alphas, 0 * alphas, c="0.8", lw=0.7)  # all that is never selected
     if len(rest):
         ax.plot(alphas, params[:, rest], c="0.8", lw=0.7)
     entries: list[tuple[Artist, str]] = []
-    for k, text, colour in zip(
-        best, results._layout.names(best), COLOURS, strict=False
-    ):
+    for k, text, colour in zip(best, fit.layout.names(best), COLOURS, strict=False):
         (line,) = ax.plot(alphas, params[:, np.searchsorted(places, k)], c=colour, lw=2)
         entries.append((line, text))
     title = "Penalty path" + choosing.cut(len(rest), int(np.count_nonzero(sizes)))
@@ -74,13 +71,10 @@ def _draw_criterion(tuning: Tuning, ax: Axes) -> list[tuple[Artist, str]]:
     return [(line, name)]
 
 
-def path(results: Results, ax: Axes | None) -> Axes:
-    if not (isinstance(results, RegularizedResults) and results.tuning.alpha):
+def path(fit: Fit, ax: Axes | None) -> Axes:
+    if not (fit.tuning and fit.tuning.alpha):
         raise ValueError("only a penalised fit has a path; use fit_regularized()")
-    tuning = results.tuning
-    solvable = (
-        results._provenance.rebuild is not None and results.model.study is not None
-    )
+    tuning, solvable = fit.tuning, fit.rows is not None
     if not solvable and tuning.criterion is None:
         raise ValueError(
             "the path is solved from the rows, which saved results do not hold; "
@@ -88,7 +82,7 @@ def path(results: Results, ax: Axes | None) -> Axes:
         )
     ax, entries = axes(ax), []
     if solvable:
-        entries += _draw_estimates(results, ax)
+        entries += _draw_estimates(fit, ax)
     else:
         title = "The criterion alone: the path needs the rows, which are not saved"
         label(ax, title, "penalty (alpha)")

@@ -1,1 +1,1 @@
-"""Labelled estimates and their summaries."""
+"""What a fit returns: its record, as labelled tables and methods."""

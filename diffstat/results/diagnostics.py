@@ -3,14 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from diffstat._checks import (
-    require_sizes,
-)
-from diffstat._words import suggestion
+from diffstat._checks import require_sizes
 from diffstat.diagnostics.plug_in import Assessment
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import Rate
-from diffstat.results.layout import Layout
+from diffstat.record.fit import Fit
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,13 +24,12 @@ class Diagnostics:
 
     rate: Rate
     theory: Assessment
-    _plan: Plan
-    _layout: Layout
+    _fit: Fit
 
     def __repr__(self) -> str:
-        from diffstat.results.summary import describe
+        from diffstat.report.summary import describe
 
-        return describe(self)
+        return describe(self._fit)
 
     def power(
         self,
@@ -109,16 +105,9 @@ class Diagnostics:
             effect, power, ratio, self._place(variable), changes
         )
 
+    @property
+    def _plan(self) -> Plan:
+        return self._fit.adequacy.plan
+
     def _place(self, variable: Hashable | None) -> int | None:
-        variables = self._layout.variables
-        if variable is None:
-            return None
-        if self._layout.pairwise:
-            raise ValueError(
-                "a network is planned for a typical pair, so takes no variable"
-            )
-        if variable not in variables:
-            raise ValueError(
-                f"{variable!r} was not analysed.{suggestion(variable, variables)}"
-            )
-        return variables.index(variable)
+        return self._fit.layout.planned_place(variable)

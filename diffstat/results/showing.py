@@ -1,10 +1,12 @@
-"""How results reach `diffstat.report`, which loads only when it is called."""
+"""How results reach `diffstat.report`, whose libraries load only when called for."""
 
 import os
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from diffstat._files import replacing
+from diffstat.record.fit import Fit
+from diffstat.report.choosing import MOST_EDGES, MOST_ROWS, MOST_VARIABLES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
 class Showing:
     """Plots and exports. A plot draws on ``ax``, or a new figure, and returns it."""
 
+    record: Fit
+
     def plot_network(
-        self: Any, ax: "Axes | None" = None, *, max_edges: int = 40
+        self, ax: "Axes | None" = None, *, max_edges: int = MOST_EDGES
     ) -> "Axes":
         """For networks: the pairs that differ.
 
@@ -31,10 +35,10 @@ class Showing:
         """
         from diffstat.report.networks import network
 
-        return network(self, ax, max_edges)
+        return network(self.record, ax, max_edges)
 
     def plot_networks(
-        self: Any, ax: "Axes | None" = None, *, max_edges: int = 40
+        self, ax: "Axes | None" = None, *, max_edges: int = MOST_EDGES
     ) -> "Axes":
         """For networks: each group's own, side by side on one layout.
 
@@ -50,10 +54,10 @@ class Showing:
         """
         from diffstat.report.networks import networks
 
-        return networks(self, ax, max_edges)
+        return networks(self.record, ax, max_edges)
 
     def plot_heatmap(
-        self: Any, ax: "Axes | None" = None, *, max_variables: int = 40
+        self, ax: "Axes | None" = None, *, max_variables: int = MOST_VARIABLES
     ) -> "Axes":
         """For networks: the matrix of estimates, with the support marked.
 
@@ -69,13 +73,13 @@ class Showing:
         """
         from diffstat.report.networks import heatmap
 
-        return heatmap(self, ax, max_variables)
+        return heatmap(self.record, ax, max_variables)
 
     def plot_estimates(
-        self: Any,
+        self,
         ax: "Axes | None" = None,
         *,
-        max_rows: int = 20,
+        max_rows: int = MOST_ROWS,
         standardize: bool = True,
     ) -> "Axes":
         """The strongest estimates; after `fit`, with 95% intervals.
@@ -94,12 +98,12 @@ class Showing:
         """
         from diffstat.report.estimates import estimates
 
-        return estimates(self, ax, max_rows, standardize)
+        return estimates(self.record, ax, max_rows, standardize)
 
     def plot_volcano(
-        self: Any, ax: "Axes | None" = None, *, standardize: bool = True
+        self, ax: "Axes | None" = None, *, standardize: bool = True
     ) -> "Axes":
-        """After `fit`: every estimate against its p-value.
+        """After `fit`: every estimate against its calibrated score.
 
         Parameters
         ----------
@@ -112,9 +116,9 @@ class Showing:
         """
         from diffstat.report.estimates import volcano
 
-        return volcano(self, ax, standardize)
+        return volcano(self.record, ax, standardize)
 
-    def plot_path(self: Any, ax: "Axes | None" = None) -> "Axes":
+    def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """For a penalised fit: the estimates along the penalties, and any CV curve.
 
         The path is solved now. Results loaded from a file have no rows to solve it
@@ -130,10 +134,10 @@ class Showing:
         """
         from diffstat.report.path import path
 
-        return path(self, ax)
+        return path(self.record, ax)
 
     def plot_power(
-        self: Any, ax: "Axes | None" = None, *, variable: Hashable | None = None
+        self, ax: "Axes | None" = None, *, variable: Hashable | None = None
     ) -> "Axes":
         """Power by true difference: at these group sizes, twice and four times them.
 
@@ -149,10 +153,10 @@ class Showing:
         """
         from diffstat.report.curves import power
 
-        return power(self, ax, variable)
+        return power(self.record, ax, variable)
 
     def to_html(
-        self: Any, path: str | os.PathLike[str] | None = None, *, max_rows: int = 1000
+        self, path: str | os.PathLike[str] | None = None, *, max_rows: int = 1000
     ) -> str | None:
         """A self-contained report: verdict, plots, table, diagnostics and methods.
 
@@ -171,12 +175,12 @@ class Showing:
         from diffstat.report.page import render
 
         if path is None:
-            return render(self, max_rows)
+            return render(self.record, max_rows)
         with replacing(path) as file:
-            file.write(render(self, max_rows).encode())
+            file.write(render(self.record, max_rows).encode())
         return None
 
-    def to_networkx(self: Any) -> "Graph[Any]":
+    def to_networkx(self) -> "Graph[Any]":
         """For networks: every variable as a node, and the support as edges.
 
         Returns
@@ -187,9 +191,9 @@ class Showing:
         """
         from diffstat.report.graph import to_networkx
 
-        return to_networkx(self)
+        return to_networkx(self.record)
 
-    def to_graphml(self: Any, path: str | os.PathLike[str]) -> None:
+    def to_graphml(self, path: str | os.PathLike[str]) -> None:
         """For networks: write `to_networkx` as GraphML, for Cytoscape.
 
         Parameters
@@ -198,4 +202,4 @@ class Showing:
         """
         from diffstat.report.graph import to_graphml
 
-        to_graphml(self, path)
+        to_graphml(self.record, path)

@@ -86,13 +86,13 @@ def _plant(
 ) -> Array:
     """Two copies of a network. Changes in turn add an edge and oppose one."""
     p, both = len(shared), np.array([shared, shared])
-    pairs = np.transpose(np.triu_indices(p, 1))
-    pairs = pairs[rng.permutation(len(pairs))][::-1]
-    linked = np.abs(shared[*pairs.T]) > 0.1
-    pools, load = [pairs[~linked], pairs[linked]], np.zeros(p, int)
+    edges = np.transpose(np.triu_indices(p, 1))
+    edges = edges[rng.permutation(len(edges))][::-1]
+    linked = np.abs(shared[*edges.T]) > 0.1
+    pools, load = [edges[~linked], edges[linked]], np.zeros(p, int)
     for k in range(changes):
         pool = k % 2 if len(pools[k % 2]) else 1 - k % 2
-        # Spread the changes over the variables; if no pair is free, take the first.
+        # Spread the changes over the variables; if no edge is free, take the first.
         place = np.argmax(load[pools[pool]].sum(axis=1) <= 2 * k // p)
         i, j = pools[pool][place]
         pools[pool] = np.delete(pools[pool], place, axis=0)

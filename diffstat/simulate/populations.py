@@ -7,12 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from diffstat._typing import Array
-from diffstat.estimators.classifiers import (
-    Classifier,
-    LinearClassifier,
-    NaiveClassifier,
-    QuadraticClassifier,
-)
+from diffstat.estimators.classifiers import Classifier
 
 
 @dataclass(frozen=True)
@@ -30,14 +25,10 @@ class Populations:
 
     def error_rate(self, rule: Classifier) -> float:
         """How often the sign of the rule's log-odds is wrong."""
-        if isinstance(rule, LinearClassifier | NaiveClassifier):
-            origin = np.zeros((1, len(rule.slopes)))
-            intercept = rule.log_odds(origin, np.empty((1, 0)))[0]
-            return self._linear_error(rule.slopes, intercept)
-        if isinstance(rule, QuadraticClassifier) and not rule.margins.knots.size:
-            centres, scales = rule.margins.centre, rule.margins.scale
-            precisions = np.array(rule.precisions) / scales[:, None] / scales[..., None]
-            return self._quadratic_error(centres, precisions, rule.intercept)
+        if line := rule.hyperplane():
+            return self._linear_error(*line)
+        if gaussians := rule.gaussians():
+            return self._quadratic_error(*gaussians, rule.intercept)
         raise ValueError(
             "no exact error is offered for a rule that is neither linear nor quadratic "
             "in the variables; fit a network with transform='none'"

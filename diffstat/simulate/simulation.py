@@ -8,7 +8,6 @@ import pandas as pd
 
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array
-from diffstat.models.logit import DiffLogit
 from diffstat.results.results import Results
 from diffstat.simulate.populations import Populations
 
@@ -67,8 +66,8 @@ class Simulation:
             if target == "partial_correlation":
                 scale = np.sqrt(self.precisions.diagonal(axis1=1, axis2=2))
                 values = -values / (scale[:, i] * scale[:, j])
-        pairs = pd.MultiIndex.from_arrays([names[i], names[j]], names=["var1", "var2"])
-        return pd.Series(values[1] - values[0], pairs, name="difference")
+        edges = pd.MultiIndex.from_arrays([names[i], names[j]], names=["var1", "var2"])
+        return pd.Series(values[1] - values[0], edges, name="difference")
 
     def support(self, target: str | None = None) -> "pd.Index[Any]":
         """The labels at which `difference` is not zero.
@@ -102,11 +101,10 @@ class Simulation:
             and ``l2_error`` of ``params``.
         """
         self._require_match(results)
-        linear = "log_odds" if isinstance(results.model, DiffLogit) else "mean"
-        truth = self.difference(getattr(results.model, "target", linear)).to_numpy()
-        error = results.params.to_numpy() - truth
-        found = np.count_nonzero(truth[results._selected])
-        false, missed = len(results._selected) - found, np.count_nonzero(truth) - found
+        truth = self.difference(results.record.layout.estimand.key).to_numpy()
+        error, selected = results.params.to_numpy() - truth, results.record.selected
+        found = np.count_nonzero(truth[selected])
+        false, missed = len(selected) - found, np.count_nonzero(truth) - found
         scores = {
             "true_positives": found,
             "false_positives": false,
@@ -139,7 +137,7 @@ class Simulation:
             For a network fitted to normal scores or to t rows.
         """
         self._require_match(results)
-        return self._populations.error_rate(results._estimate.classifier)
+        return self._populations.error_rate(results.record.estimate.classifier)
 
     def bayes_error(self) -> float:
         """The least `error_rate` that any rule has.

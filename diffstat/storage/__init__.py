@@ -1,5 +1,5 @@
-"""Save results in one versioned file, and load them without running any of it."""
+"""Save a `Fit` in one versioned file, and read it back without running any of it."""
 
-from diffstat.storage.archive import load, save
+from diffstat.storage.archive import read, write
 
-__all__ = ["load", "save"]
+__all__ = ["read", "write"]

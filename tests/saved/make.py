@@ -1,17 +1,18 @@
 """Write the fixtures of the current format, and the values that they must give.
 
-Run this once for each new format. Files that exist stand for users' old files, so it
-never replaces them.
+Files that exist stand for users' old files, so it keeps them. While a format is not yet
+released, ``--replace`` writes its files again. It never touches an earlier format's.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import diffstat.formula.api as dsf
-from diffstat.storage.schema import VERSION
+from diffstat.storage.header import VERSION
 
 FORMULA = "arm ~ a + log(b) + scale(c) + poly(d, 2) | bs(age, df=4) + C(site, Sum)"
 NEW_ROWS = pd.DataFrame(
@@ -71,7 +72,7 @@ if __name__ == "__main__":
     }
     for name, results in fits.items():
         path = Path(__file__).with_name(f"format{VERSION}_{name}.diffstat")
-        if not path.exists():
+        if "--replace" in sys.argv or not path.exists():
             results.save(path)
             frozen = json.dumps(values(results), indent=1)
             path.with_suffix(".json").write_text(frozen + "\n")

@@ -11,7 +11,7 @@ import pandas as pd
 from diffstat._typing import Array
 from diffstat._words import listing
 from diffstat.columns.frames import to_pandas
-from diffstat.models._inputs import aligned, as_frame, as_numbers
+from diffstat.inputs.tables import aligned, as_frame, as_numbers
 
 if TYPE_CHECKING:
     from diffstat.formula.design import Encoder

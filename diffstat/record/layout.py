@@ -1,5 +1,6 @@
 """The labels of an analysis: what its variables, groups and parameters are called."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Indices
-from diffstat.estimators.triangle import pair_of
+from diffstat._words import suggestion
+from diffstat.record.estimand import Estimand
 
 
 @dataclass(frozen=True)
 class Layout:
     """Everything that a summary says about the data, without the data."""
 
-    title: str
-    estimand: str  # what one parameter is
-    value_name: str  # what each group's own value is
-    pairwise: bool
+    estimand: Estimand
     label_name: str
     levels: tuple[Any, Any]  # the reference first
     sizes: tuple[int, int]
@@ -32,12 +31,7 @@ class Layout:
     @property
     def count(self) -> int:
         """The number of parameters."""
-        p = len(self.variables)
-        return p * (p - 1) // 2 if self.pairwise else p
-
-    @property
-    def unit(self) -> str:
-        return "pair" if self.pairwise else "variable"
+        return math.comb(len(self.variables), self.estimand.order)
 
     @cached_property
     def columns(self) -> "pd.Index[Any]":
@@ -46,33 +40,44 @@ class Layout:
     @cached_property
     def index(self) -> "pd.Index[Any]":
         p = len(self.variables)
-        if not self.pairwise:
+        if not self.estimand.on_edges:
             return self.labels(np.arange(p))
         # Built in the narrow integers that pandas keeps: wide ones can take gigabytes.
         every = np.arange(p, dtype=np.min_scalar_type(-p - 1))
         second = np.concatenate([every[k + 1 :] for k in range(p)])
-        return self._pairs((np.repeat(every, every[::-1]), second))
+        return self._index_of(np.repeat(every, every[::-1]), second)
+
+    def variables_of(self, places: Indices) -> tuple[Indices, ...]:
+        """The variable, or the two, of each of these parameters."""
+        return self.estimand.variables_of(places, len(self.variables))
 
     def labels(self, places: Indices) -> "pd.Index[Any]":
         """The labels of some parameters, without building those of all."""
-        if not self.pairwise:
-            return self.columns[places].rename("variable")
-        return self._pairs(pair_of(places, len(self.variables)))
+        return self._index_of(*self.variables_of(places))
 
-    def _pairs(self, codes: Any) -> pd.MultiIndex:
+    def _index_of(self, *codes: Any) -> "pd.Index[Any]":
+        if not self.estimand.on_edges:
+            return self.columns.take(*codes).rename("variable")
         levels: Any = [self.columns, self.columns]
         return pd.MultiIndex(
-            levels,
-            codes,
-            names=["var1", "var2"],
-            verify_integrity=False,
+            levels, codes, names=["var1", "var2"], verify_integrity=False
         )
 
     def names(self, places: Indices) -> list[str]:
         """Those labels as text."""
-        labels = self.labels(places)
-        return (
-            [f"{a} -- {b}" for a, b in labels]
-            if self.pairwise
-            else list(map(str, labels))
-        )
+        ends = (map(str, self.columns[j]) for j in self.variables_of(places))
+        return list(map(" -- ".join, zip(*ends, strict=True)))
+
+    def planned_place(self, variable: Hashable | None) -> int | None:
+        """The position of the variable that a plan is for; None for a typical one."""
+        if variable is None:
+            return None
+        if self.estimand.on_edges:
+            raise ValueError(
+                "a network is planned for a typical pair, so takes no variable"
+            )
+        if variable not in self.variables:
+            raise ValueError(
+                f"{variable!r} was not analysed.{suggestion(variable, self.variables)}"
+            )
+        return self.variables.index(variable)

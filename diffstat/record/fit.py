@@ -1,0 +1,168 @@
+"""Everything that a fit found, and the tables that follow from it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Indices
+from diffstat.diagnostics.plug_in import Assessment, assess
+from diffstat.diagnostics.power import Plan
+from diffstat.diagnostics.rates import Rate, sample_rate
+from diffstat.estimators.base import Estimate, Estimator
+from diffstat.inference.record import Inference
+from diffstat.inputs.coder import RowCoder
+from diffstat.record.layout import Layout
+from diffstat.resampling import one_blas_thread
+from diffstat.solvers.ordering import ascending
+from diffstat.study import Study
+from diffstat.tuning.rules import Tuning
+from diffstat.tuning.stability import Stability
+
+NODE_COLUMNS = ("statistic", "pvalue", "adjusted_pvalue")
+
+
+class Adequacy(NamedTuple):
+    """Was there enough data? The paper's rate and theorems, and a plan for more."""
+
+    rate: Rate
+    theory: Assessment
+    plan: Plan
+
+
+class Rows(NamedTuple):
+    """The data of a live fit, and the work on them that is put off until asked for."""
+
+    study: Study
+    labels: "pd.Index[Any]"
+    plan: Callable[[], Plan]
+    estimator: Callable[[], Estimator] | None  # to solve at other penalties
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit:
+    """The record of a fit. A parameter's *place* is its position in the arrays.
+
+    Attributes
+    ----------
+    layout : Layout
+        The estimand and the labels.
+    formula, set_aside, coder
+        As on the model. Without a ``coder`` there is no prediction.
+    method : str
+    estimate : Estimate
+    seed : int or None
+    settings : dict
+        The options that no other field shows.
+    inference, fdr
+        After `fit`: the tests, and the rate at which the support is held.
+    tuning, stability
+        After a penalised fit; the second only after stability selection.
+    subtracted : bool
+        Whether two separate networks were subtracted, and the difference thresholded.
+    rows, saved_adequacy
+        A live fit has the first, and one from a file has the second in its place.
+    """
+
+    layout: Layout
+    formula: str | None
+    set_aside: dict[Hashable, str]
+    coder: RowCoder | None
+    method: str
+    estimate: Estimate
+    seed: int | None
+    settings: dict[str, Hashable]
+    inference: Inference | None = None
+    fdr: float = 0.05
+    tuning: Tuning | None = None
+    stability: Stability | None = None
+    subtracted: bool = False
+    rows: Rows | None = None
+    saved_adequacy: Adequacy | None = None
+
+    @cached_property
+    def rate(self) -> Rate:
+        """The one part of `adequacy` that needs no rows."""
+        return sample_rate(self.estimate, self.layout.sizes, len(self.layout.variables))
+
+    @cached_property
+    def adequacy(self) -> Adequacy:
+        """The diagnostics, worked out when they are first wanted."""
+        if self.rows is None:
+            assert self.saved_adequacy is not None
+            return self.saved_adequacy
+        with one_blas_thread():
+            theory = assess(self.rows.study, self.estimate)
+            return Adequacy(self.rate, theory, self.rows.plan())
+
+    @cached_property
+    def scale(self) -> Array | None:
+        """What frees each variable of its units; None if it has none or is unknown."""
+        estimand, estimate = self.layout.estimand, self.estimate
+        if estimate.scale is not None or estimand.units == "none":
+            return estimate.scale
+        if (diagonals := estimate.classifier.precision_diagonals()) is not None:
+            return diagonals.mean(axis=0) ** -0.5
+        return None if self.rows is None else estimand.scale_in(self.rows.study)
+
+    @property
+    def value_noun(self) -> str:
+        """What each group's own value is."""
+        return self.estimate.value_name or self.layout.estimand.value_noun
+
+    @cached_property
+    def selected(self) -> Indices:
+        """The places of the support, in column order."""
+        if self.inference:
+            return np.flatnonzero(self.inference.calibration.qvalues <= self.fdr)
+        if self.stability:
+            return np.flatnonzero(self.stability.frequencies >= self.stability.cutoff)
+        return np.flatnonzero(self.estimate.params != 0)
+
+    @cached_property
+    def borderline(self) -> Indices:
+        """The places that Monte Carlo error could move into the support or out."""
+        return np.flatnonzero(
+            self.inference.calibration.borderline if self.inference else []
+        )
+
+    def strongest_first(self, places: Indices) -> Indices:
+        """By calibrated score; without tests, by frequency and then by size."""
+        if self.inference:
+            return places[ascending(-self.inference.scores(places), unit=1)]
+        size = np.abs(self.estimate.params[places])
+        if self.scale is not None:
+            size *= self.layout.estimand.factors(self.scale, places)
+        places = places[ascending(-size)]
+        if self.stability:
+            often = self.stability.frequencies[places]
+            return places[np.argsort(-often, kind="stable")]
+        return places
+
+    def table(self, places: Indices | slice = slice(None)) -> dict[str, Array]:
+        """The numeric columns of ``summary_frame``, perhaps as views."""
+        columns = {"estimate": self.estimate.params[places]}
+        if tests := self.inference:
+            columns["std_err"] = tests.bse[places]
+            columns["ci_lower"], columns["ci_upper"] = tests.interval(0.05, places)
+            columns["statistic"] = columns["estimate"] / columns["std_err"]
+            columns["pvalue"] = tests.calibration.pvalues[places]
+            columns["qvalue"] = tests.calibration.qvalues[places]
+        if self.stability:
+            columns["frequency"] = self.stability.frequencies[places]
+        names = [f"value_{level}" for level in self.layout.levels]
+        return columns | dict(zip(names, self.estimate.values[:, places], strict=True))
+
+    def node_table(self) -> pd.DataFrame | None:
+        """Each variable's test and count of changed edges, for a tested network."""
+        if self.inference is None or self.inference.calibration.nodes is None:
+            return None
+        index = self.layout.columns.rename("variable")
+        table = pd.DataFrame(
+            self.inference.calibration.nodes.T, index, list(NODE_COLUMNS), copy=True
+        )
+        ends = np.concatenate(self.layout.variables_of(self.selected))
+        return table.assign(changed_edges=np.bincount(ends, minlength=len(table)))

@@ -1,0 +1,247 @@
+"""What a summary says."""
+
+import math
+from decimal import ROUND_CEILING, Context
+
+import numpy as np
+
+from diffstat._checks import require_count
+from diffstat._typing import Indices
+from diffstat._words import brief, counted, listing
+from diffstat.inference.record import Inference
+from diffstat.record.fit import Fit
+from diffstat.report.tables import TextSummary, TextTable, facts_table
+
+_HEADINGS = {
+    "estimate": "estimate",
+    "ci_lower": "[0.025",
+    "ci_upper": "0.975]",
+    "pvalue": "p-value",
+    "qvalue": "q-value",
+    "frequency": "frequency",
+}
+_RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times weights"}
+_RATE_HEADINGS = {
+    "s": ("n", "s (variables selected)"),
+    "d": ("n (smaller group)", "d (most non-zeros in a row)"),
+}
+_BORDERLINE = "?"
+
+
+def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
+    """A header, the strongest part of the support, diagnostics and notes."""
+    if max_rows is not None:
+        require_count("max_rows", max_rows)
+    tables = [
+        facts_table(fit.layout.estimand.title, header(fit)),
+        _support(fit, max_rows),
+        facts_table("Diagnostics", quantities(fit)),
+    ]
+    remarks = [*notes(fit), sensitivity(fit), fit.adequacy.theory.verdict]
+    if max_rows is not None and (hidden := len(fit.selected) - max_rows) > 0:
+        remarks.insert(0, f"{hidden:,} more not shown; summary_frame() has them all.")
+    return TextSummary(tables, remarks)
+
+
+def describe(fit: Fit) -> str:
+    """The diagnostics' part of a summary, as text."""
+    remarks = [sensitivity(fit), fit.adequacy.theory.verdict]
+    return TextSummary([facts_table("Diagnostics", quantities(fit))], remarks).as_text()
+
+
+def number(value: float) -> str:
+    """About three significant digits, with an exponent only where it helps."""
+    value = float(f"{value:.12g}")  # or the last bit could round 0.7875 either way
+    if value == 0:
+        return "0"
+    if 0.01 <= abs(value) < 1:
+        return f"{value:.3f}"
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:#.3g}"
+
+
+def bound(value: float) -> str:
+    """An upper limit in two digits, rounded up so that it stays one."""
+    limit = Context(2, ROUND_CEILING).create_decimal(f"{value:.12g}")
+    return f"{float(limit):g}"
+
+
+def _p(tests: Inference, pvalue: float) -> str:
+    return f"p < {bound(pvalue)}" if tests.at_floor(pvalue) else f"p = {number(pvalue)}"
+
+
+def cells(fit: Fit, places: Indices) -> dict[str, list[str]]:
+    """`Fit.table` as text, with a bound where the permutations resolve no more."""
+    table = fit.table(places)
+    text = {key: list(map(number, column.tolist())) for key, column in table.items()}
+    if tests := fit.inference:
+        for key, bounded in (
+            ("pvalue", tests.calibration.bounded[places]),
+            ("qvalue", tests.at_floor(table["qvalue"])),
+        ):
+            for k in np.flatnonzero(bounded):
+                text[key][k] = f"<{bound(table[key][k])}"
+    return text
+
+
+def marks(fit: Fit, places: Indices) -> list[str]:
+    """A mark for each of these that is in the support, but borderline."""
+    marked = np.isin(places, np.intersect1d(fit.borderline, fit.selected))
+    return np.where(marked, _BORDERLINE, "").tolist()
+
+
+def header(fit: Fit) -> dict[str, str]:
+    """What was compared, and how."""
+    layout, estimate = fit.layout, fit.estimate
+    first, second = layout.levels
+
+    def by_group(counts: tuple[int, int], prefix: str = "") -> str:
+        return f"{first} ({prefix}{counts[0]:,}), {second} ({prefix}{counts[1]:,})"
+
+    sizes = by_group(layout.sizes, "n = ") + layout.paired * ", paired"
+    facts = {
+        "Groups": f"{layout.label_name}: {sizes}",
+        "Difference": f"{second} minus {first} (the reference)",
+        "Estimate": layout.estimand.describe(),
+        "Method": fit.method,
+    }
+    if layout.covariates:
+        facts["Adjusted for"] = listing(layout.covariates, 20)
+    facts["Penalty"] = number(estimate.penalty) if estimate.penalty else "none"
+    facts["Converged"] = "yes" if estimate.converged else "NO"
+    if not estimate.converged and estimate.gap:
+        facts["Converged"] += f" (gap {estimate.gap:.2g})"
+    facts["Rows dropped"] = by_group(layout.dropped) if any(layout.dropped) else "none"
+    if fit.tuning:
+        facts["Penalty"] += f" ({_RULES.get(fit.tuning.rule, fit.tuning.rule)})"
+    if tests := fit.inference:
+        null = tests.calibration
+        facts["Method"] += f", {counted(null.n_permutations, 'permutation')}"
+        facts["Any difference"] = _p(tests, null.overall.pvalue)
+        if null.strength is not None:
+            change, pvalue = null.strength
+            facts["Overall strength"] = (
+                "not comparable, as one group has more ties"  # only in old files
+                if math.isnan(pvalue)
+                else f"difference = {number(change)}, {_p(tests, pvalue)}"
+            )
+    return facts
+
+
+def finding(fit: Fit) -> str:
+    """The size of the support, in a sentence."""
+    layout, found = fit.layout, len(fit.selected)
+    total = counted(layout.count, layout.estimand.subject)
+    verb, level = "selected", "at this penalty"
+    if fit.inference:
+        verb = "differs" if found == 1 else "differ"
+        level = f"at a false discovery rate of {fit.fdr:g}"
+    if halves := fit.stability:
+        level = f"in {halves.cutoff:.0%} of {halves.n_subsamples} half-samples"
+    if found:
+        return f"{found:,} of {total} {verb} {level}"
+    return f"No difference was found in {total} {level}"
+
+
+def sensitivity(fit: Fit) -> str:
+    """What these data could have detected, in a sentence."""
+    layout, plan = fit.layout, fit.adequacy.plan
+    size, tests = plan.detectable_difference(), counted(layout.count, "test")
+    if size == math.inf:
+        return (
+            f"Allowing for {tests}, these data had less than an 80% chance to detect "
+            "even the largest difference, so finding none says little."
+        )
+    what = f"{layout.estimand.noun} of about {size:.2g}"
+    if not layout.estimand.on_edges:
+        what += f" in {layout.variables[plan.typical]}, a variable of median spread"
+    if layout.estimand.units == "own" and not layout.paired:
+        what += f" ({size / plan.spread[:, plan.typical].mean():.2g} of its SD)"
+    return (
+        f"These data could have detected a {what}, with 80% power and allowing for "
+        f"{tests}. Smaller ones may well have been missed."
+    )
+
+
+def quantities(fit: Fit) -> dict[str, str]:
+    """The sample size beside the paper's rate, and its theorem at plug-in values."""
+    rate, theory, _ = fit.adequacy
+    rows, sparsity = _RATE_HEADINGS[rate.symbol]
+    estimated = "" if theory.exact else " (norm estimate)"
+    separability = ", ".join(f"{v:.3g}" for v in (theory.a, theory.beta, theory.gamma))
+    met = "met" if theory.conditions_met else "not met"
+    return {
+        rows: f"{rate.n:,}",
+        "p (variables)": f"{rate.p:,}",
+        sparsity: f"{rate.sparsity:,}",
+        f"n / ({rate.formula}), the paper's rate": number(rate.ratio),
+        "Separability (a, beta, gamma)": separability,
+        f"Kappa{estimated}": number(theory.kappa),
+        f"Incoherence{estimated}": number(theory.incoherence),
+        f"Theorem {theory.theorem}'s sufficient conditions": met,
+        "Its bound on the standardised error": (
+            number(theory.error_bound) if theory.conditions_met else "does not apply"
+        ),
+    }
+
+
+def notes(fit: Fit) -> list[str]:
+    """What a reader must know to read the tables."""
+    remarks, subject = list(map(brief, fit.layout.notes)), fit.layout.estimand.subject
+    if fit.stability:
+        remarks.append(
+            f"At most {fit.stability.expected_false:.2g} false selections are "
+            f"expected, if unchanged {subject}s are selected about equally often."
+        )
+    if fit.subtracted and not len(fit.selected):
+        first, second = fit.estimate.values
+        if hidden := int((first != second).sum()):
+            remarks.append(
+                f"The two networks differ at {counted(hidden, 'pair')}, but by less "
+                "than the threshold; threshold=0 gives the raw difference."
+            )
+    if fit.tuning and fit.tuning.raised:
+        remarks.append("The rule's penalty was raised, as at it the loss is unbounded.")
+    if not fit.inference:
+        remarks.append("A penalised fit is shrunk and has no p-values; fit() tests.")
+    elif (least := fit.inference.calibration.least_qvalue) > fit.fdr:
+        few = fit.inference.at_floor(least)
+        cause = "There are too few permutations" if few else "The groups are too small"
+        remarks.append(
+            f"{cause} for any discovery at this rate: no q-value can be below "
+            f"{number(least)}, however large the difference."
+        )
+    if len(fit.borderline):
+        remarks.append(_borderline(fit))
+    return remarks
+
+
+def _borderline(fit: Fit) -> str:
+    total, subject = len(fit.borderline), fit.layout.estimand.subject
+    inside = int(np.isin(fit.borderline, fit.selected).sum())
+    which = f"{counted(total, subject)} just outside the support"
+    if inside:
+        which = f"{counted(inside, subject)} in the support (marked {_BORDERLINE})"
+        which += f" and {total - inside:,} just outside it" * (inside < total)
+    return (
+        f"Borderline: {which}. {'Its' if total == 1 else 'Their'} place is within "
+        "Monte Carlo error; more permutations would settle it."
+    )
+
+
+def _support(fit: Fit, max_rows: int | None) -> TextTable:
+    layout, places = fit.layout, fit.strongest_first(fit.selected)[:max_rows]
+    if not len(places):
+        return TextTable([[f"{finding(fit)}."]], None, "Support", "l")
+    text = cells(fit, places)
+    if layout.estimand.units == "none":  # on one scale, fixed decimals line up best
+        for key, column in fit.table(places).items():
+            if key not in ("pvalue", "qvalue"):
+                text[key] = [f"{value:.3f}" for value in column]
+    titles = {f"value_{level}": str(level) for level in layout.levels}
+    titles.update({key: title for key, title in _HEADINGS.items() if key in text})
+    text["mark"] = marks(fit, places)
+    if any(text["mark"]):
+        titles["mark"] = ""
+    rows = zip(layout.names(places), *(text[key] for key in titles), strict=True)
+    heading, aligns = [f"{fit.value_noun} of", *titles.values()], "r" * len(titles)
+    return TextTable(list(map(list, rows)), heading, finding(fit), "l" + aligns)
