@@ -108,7 +108,7 @@ def private_attributes(path):
 
 
 def test_only_their_own_classes_read_private_parts_of_models_and_results():
-    owners = {"models", "results", "record", "comparison", "simulate"}
+    owners = {"models", "results", "record", "comparison"}
     inside = {"self", "cls", "super()"}
     private = {
         name

@@ -120,7 +120,10 @@ def test_intervals_agree_with_the_tests(model):
 
 def test_intervals_stay_within_the_possible_range_at_both_ends():
     results = ds.DiffNetwork(*split(table())).fit(n_permutations=39)
-    assert (results.conf_int(1e-30) == [-2, 2]).all(axis=None)
+    grid = results.record.inference.calibration.grid
+    for tail in (np.ones(len(grid)), 1.0 * (grid < 100)):  # no bar, and a distant one
+        limits = with_calibration(results, tail=tail).conf_int()
+        assert (limits == [-2, 2]).all(axis=None)
 
 
 def test_a_variable_that_only_the_group_moves_can_be_drawn():

@@ -119,8 +119,7 @@ class InferenceResults(Results):
         -------
         pandas.DataFrame
             Lower and upper limits, in columns 0 and 1. They stay within what is
-            possible, such as -2 to 2 for partial correlations, and span all of it if
-            there were too few permutations for so small an ``alpha``.
+            possible, such as -2 to 2 for partial correlations.
         """
         require_fraction("alpha", alpha)
         return pd.DataFrame(

@@ -98,6 +98,10 @@ def _read_label(saved: Any, _: Any = None) -> Any:
     raise ValueError("it is not a label")
 
 
+def _is_list(cls: Any) -> bool:
+    return get_origin(cls) is list
+
+
 def _list_reader(cls: Any) -> Hook:
     """cattrs alone would take any iterable, and leave labels unread."""
     labels = get_args(cls) == (Any,)
@@ -156,9 +160,7 @@ for _cls, (_write, _read) in _SCALARS.items():
     _CONVERTER.register_unstructure_hook(_cls, _write)
     _CONVERTER.register_structure_hook(_cls, _read)
 _CONVERTER.register_structure_hook_factory(dataclasses.is_dataclass, _record_reader)
-_CONVERTER.register_structure_hook_factory(
-    lambda cls: get_origin(cls) in {list}, _list_reader
-)
+_CONVERTER.register_structure_hook_factory(_is_list, _list_reader)
 _register(Array, _write_array, _read_array)
 _register(Any, _write_label, _read_label)
 _register(Hashable, _write_label, _read_label)
