@@ -92,13 +92,13 @@ class Study:
 
     @functools.cached_property
     def diagnostics(self):
-        return self.tested.diagnostics
+        return self.tested.record.adequacy
 
     @property
     def assessed(self):
         """The tested results with their diagnostics, which have their own row."""
         results = self.tested
-        results.diagnostics = self.diagnostics
+        vars(results.record)["adequacy"] = self.diagnostics  # as if already cached
         return results
 
     @functools.cached_property

@@ -129,7 +129,7 @@ def test_pairs_stay_together_and_count_once():
     assert (fold.groupby(data["subject"]).nunique() == 1).all()
     losses, fold = np.tile([0.0, 1], 15), np.arange(30) % 5
     twice = mean_loss(np.tile(losses, 2), np.tile(fold, 2), data["subject"].to_numpy())
-    assert twice == pytest.approx(mean_loss(losses, fold, None))
+    assert twice == pytest.approx(mean_loss(losses, fold, np.arange(len(losses))))
 
 
 def test_routes_share_the_complete_rows_and_the_formula(data):
@@ -155,7 +155,7 @@ def test_a_network_route_can_join():
 
 
 def test_no_mistakes_still_leave_room_for_some():
-    *_, upper = mean_loss(np.zeros(100), np.arange(100) % 10, None)
+    *_, upper = mean_loss(np.zeros(100), np.arange(100) % 10, np.arange(100))
     assert 1 - 0.05 ** (1 / 100) < upper < 0.05
 
 

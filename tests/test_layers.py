@@ -131,7 +131,8 @@ def test_private_names_stay_in_their_package():
     def package(name):
         return name.split(".")[1]
 
-    crossing = [i for i in OWN if "._" in i.target.removeprefix("diffstat.")]
+    private = re.compile(r"\._(?!_version__)")
+    crossing = [i for i in OWN if private.search(i.target.removeprefix("diffstat."))]
     assert [i for i in crossing if package(i.source) != package(i.target)] == []
 
 
