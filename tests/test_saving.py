@@ -19,7 +19,10 @@ import diffstat as ds
 import diffstat.formula.api as dsf
 from diffstat.cli.analyse import COMMANDS
 from diffstat.formula.design import build_design
+from diffstat.inputs.coder import RowCoder
+from diffstat.record.fit import Fit, Rows
 from diffstat.storage import header, tables
+from diffstat.storage.values import from_plain
 
 SAVED = Path(__file__).with_name("saved")
 DATA = study().rename(index="subject {}".format)
@@ -234,9 +237,9 @@ def test_the_tables_open_with_numpy_and_hold_the_grid(path):
     results = FITS["tested"](ds.DiffMeans(DATA.arm, X))
     results.save(path)
     with np.load(path) as file:
-        assert file["tables/parameters/qvalue"].tolist() == results.qvalues.tolist()
-        np.save(buffer := io.BytesIO(), 2 * file["tables/null/score"])
-    rewrite(path, {**members(path), "tables/null/score.npy": buffer.getvalue()})
+        assert file["parameters/qvalue"].tolist() == results.qvalues.tolist()
+        np.save(buffer := io.BytesIO(), 2 * file["null/score"])
+    rewrite(path, {**members(path), "null/score.npy": buffer.getvalue()})
     before, after = (r.conf_int(0.2).diff(axis=1)[1] for r in (results, ds.load(path)))
     assert (after > 1.9 * before).all()
 
@@ -246,23 +249,29 @@ def test_loaded_results_keep_their_common_scale(path):
     np.testing.assert_allclose(reloaded(results, path).record.scale, X.std(ddof=0))
 
 
-def records(cls):
-    """The records that a field of this type can hold, at any depth."""
-    inner = typing.get_args(cls)
-    if cls in header.KINDS:
-        inner = header.KINDS[cls].values()
-    elif dataclasses.is_dataclass(cls):
-        yield cls
+def fields_of(cls):
+    """A record's fields and their types; nothing for any other type."""
+    if dataclasses.is_dataclass(cls):
         hints = typing.get_type_hints(cls)
-        inner = [hints[field.name] for field in dataclasses.fields(cls)]
-    for part in inner:
+        return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+    return typing.get_type_hints(cls) if hasattr(cls, "_fields") else {}
+
+
+def records(cls):
+    """The types that a saved field of this type can hold, at any depth."""
+    cls = {RowCoder: header.SavedCoder, Rows: None}.get(cls, cls)
+    if cls not in header.KINDS:
+        yield cls
+    inner = header.KINDS.get(cls) or fields_of(cls)
+    for part in inner.values() or typing.get_args(cls):
         yield from records(part)
 
 
 def test_every_field_is_documented():
     page = (SAVED.parents[1] / "docs" / "saving.md").read_text(encoding="utf-8")
-    names = {f.name for cls in records(header.Header) for f in dataclasses.fields(cls)}
-    names |= {column.name for column in tables.COLUMNS}
+    names = {f for cls in records(Fit) for f in fields_of(cls)}
+    names |= {name.partition("/")[2] for name, _ in tables.COLUMNS.values()}
+    names -= {"rows", "saved_adequacy"}
     assert "norms2" in names
     assert [name for name in names if f"`{name}`" not in page] == []
 
@@ -283,6 +292,17 @@ def test_every_field_is_saved(kind, fit, path):
         return dataclasses.asdict(whole), list(map(dataclasses.asdict, record.adequacy))
 
     np.testing.assert_equal(fields(loaded.record), fields(results.record))
+
+
+def test_a_field_marked_optional_may_be_absent():
+    @dataclasses.dataclass
+    class Grown:
+        old: int = 0
+        new: int = dataclasses.field(default=2, metadata={"optional": True})
+
+    assert from_plain({"old": 1}, Grown) == Grown(1, 2)
+    with pytest.raises(ValueError, match="'old' is missing"):
+        from_plain({"new": 1}, Grown)
 
 
 def rewrite(path, content):
@@ -349,8 +369,9 @@ def test_wrong_members_are_refused(name, array, message, version, path):
 @pytest.mark.parametrize(
     ("name", "lost", "message"),
     [
-        ("format3_means", "stability", "'frequency' belongs to another kind of fit"),
-        ("format3_network", "tests", "either tests or a tuning"),
+        ("format3_means", "stability", "frequency.npy' is unknown"),
+        ("format3_network", "inference", "either an inference or a tuning"),
+        ("format3_network", "diagnostics", "adequacy"),
     ],
 )
 def test_a_fit_cannot_lose_a_section(name, lost, message, path):

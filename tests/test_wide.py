@@ -132,8 +132,8 @@ def test_little_is_held_while_tied_correlations_are_clipped(
 def test_only_arrays_that_shrink_are_deflated(tmp_path):
     wide_model(200).fit_regularized().save(tmp_path / "saved")
     with zipfile.ZipFile(tmp_path / "saved") as archive:
-        params = archive.getinfo("tables/parameters/estimate.npy")
-        knots = archive.getinfo("classifier/margins/knots.npy")
+        params = archive.getinfo("parameters/estimate.npy")
+        knots = archive.getinfo("estimate/classifier/margins/knots.npy")
     assert params.compress_size < params.file_size / 10
     assert knots.compress_type == zipfile.ZIP_STORED
 

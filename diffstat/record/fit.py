@@ -22,8 +22,6 @@ from diffstat.study import Study
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
 
-NODE_COLUMNS = ("statistic", "pvalue", "adjusted_pvalue")
-
 
 class Adequacy(NamedTuple):
     """Was there enough data? The paper's rate and theorems, and a plan for more."""
@@ -160,9 +158,8 @@ class Fit:
         """Each variable's test and count of changed edges, for a tested network."""
         if self.inference is None or self.inference.calibration.nodes is None:
             return None
-        index = self.layout.columns.rename("variable")
-        table = pd.DataFrame(
-            self.inference.calibration.nodes.T, index, list(NODE_COLUMNS), copy=True
-        )
+        nodes, names = self.inference.calibration.nodes, self.layout.columns
+        columns = ["statistic", "pvalue", "adjusted_pvalue"]
+        table = pd.DataFrame(nodes.T, names.rename("variable"), columns, copy=True)
         ends = np.concatenate(self.layout.variables_of(self.selected))
         return table.assign(changed_edges=np.bincount(ends, minlength=len(table)))

@@ -13,10 +13,9 @@ import numpy as np
 from diffstat._files import replacing
 from diffstat._version import __version__
 from diffstat.record.fit import Fit
-from diffstat.storage.header import VERSION, Header
+from diffstat.storage.header import VERSION, fit_of, header_of
 from diffstat.storage.migration import upgrade
-from diffstat.storage.tables import check_arrays
-from diffstat.storage.values import from_plain, to_plain
+from diffstat.storage.tables import check_arrays, member_for
 
 _HEADER = "diffstat.json"
 
@@ -24,15 +23,17 @@ _HEADER = "diffstat.json"
 def write(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Save a fit; see `Results.save`."""
     arrays: dict[str, Any] = {}
-    plain = _name_arrays(to_plain(Header.of(fit)), arrays)
+    plain = _name_arrays(header_of(fit), arrays)
     check_arrays(arrays, fit.layout)
     document = {"format_version": VERSION, "written_by": __version__, **plain}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         with _create(archive, _HEADER, deflate=True) as member:
             member.write(json.dumps(document, indent=1, allow_nan=False).encode())
-        for name, array in arrays.items():
+        for where, array in arrays.items():
             large = array.nbytes > 2**30
-            with _create(archive, f"{name}.npy", _compresses(array), large) as member:
+            with _create(
+                archive, member_for(where), _compresses(array), large
+            ) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -68,7 +69,7 @@ def _read(archive: zipfile.ZipFile) -> Fit:
     unread = set(archive.namelist()) - {_HEADER}
 
     def fetch(value: Any, where: str) -> Any:
-        if value != f"{where}.npy" or value not in unread:
+        if value != member_for(where) or value not in unread:
             return value
         unread.remove(value)
         with archive.open(value) as member:
@@ -80,13 +81,13 @@ def _read(archive: zipfile.ZipFile) -> Fit:
         document = upgrade(_map_leaves(fetch, document, separator="."), version)
     else:
         document = _map_leaves(fetch, document)
-    header = from_plain(document, Header)
+    fit = fit_of(document)
     if unread:
         raise ValueError(f"the member {min(unread)!r} is unknown")
     arrays: dict[str, Any] = {}
     _name_arrays(document, arrays)
-    check_arrays(arrays, header.layout)
-    return header.fit()
+    check_arrays(arrays, fit.layout)
+    return fit
 
 
 def _map_leaves(
@@ -112,7 +113,7 @@ def _name_arrays(document: Any, arrays: dict[str, Any]) -> Any:
         if not isinstance(value, np.ndarray):
             return value
         arrays[where] = value
-        return f"{where}.npy"
+        return member_for(where)
 
     return _map_leaves(name, document)
 

@@ -4,31 +4,19 @@ import dataclasses
 import datetime
 import math
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import cattrs
 import numpy as np
 import pandas as pd
-from cattrs.cols import list_structure_factory
+from cattrs import cols
 from cattrs.gen import make_dict_structure_fn
 
-from diffstat._typing import Array
-from diffstat.storage.header import EXTENSIBLE, KINDS
+from diffstat._typing import Array, Mask
 
-T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
 _CONVERTER = cattrs.Converter(forbid_extra_keys=True)
-to_plain = _CONVERTER.unstructure
-
-
-def from_plain(plain: Any, cls: type[T]) -> T:
-    """Build a record, or raise a ValueError that gives the first fault and its path."""
-    try:
-        return _CONVERTER.structure(plain, cls)
-    except cattrs.BaseValidationError as error:
-        first = cattrs.transform_error(error, "header", lambda fault, _: str(fault))[0]
-        fault, _, where = first.rpartition(" @ ")
-        raise ValueError(f"{where}: {fault}") from error
+to_plain, from_plain = _CONVERTER.unstructure, _CONVERTER.structure
 
 
 def _exactly(saved: Any, cls: type) -> Any:
@@ -45,11 +33,6 @@ def _write_number(value: float) -> float | str:
 def _read_number(saved: Any, _: Any = None) -> float:
     spelt = type(saved) is int or saved in ("inf", "-inf", "nan")
     return float(saved) if spelt else _exactly(saved, float)
-
-
-def _write_array(value: Any) -> Any:
-    array = np.asarray(value)
-    return array if array.dtype == bool else array.astype("<f8", copy=False)
 
 
 def _read_array(saved: Any, _: Any) -> Any:
@@ -105,18 +88,14 @@ def _is_list(cls: Any) -> bool:
 def _list_reader(cls: Any) -> Hook:
     """cattrs alone would take any iterable, and leave labels unread."""
     labels = get_args(cls) == (Any,)
-    read = list_structure_factory(list[Hashable] if labels else cls, _CONVERTER)
+    read = cols.list_structure_factory(list[Hashable] if labels else cls, _CONVERTER)
     return lambda saved, cls: read(_exactly(saved, list), cls)
 
 
 def _record_reader(cls: Any) -> Hook:
     """cattrs alone would give a lost field its default, and so change the results."""
     read = make_dict_structure_fn(cls, _CONVERTER)
-    required = {
-        field.name
-        for field in dataclasses.fields(cls)
-        if cls not in EXTENSIBLE or field.default is dataclasses.MISSING
-    }
+    required = {f.name for f in dataclasses.fields(cls) if "optional" not in f.metadata}
 
     def read_whole(saved: Any, cls: Any) -> Any:
         if absent := required - _exactly(saved, dict).keys():
@@ -126,12 +105,13 @@ def _record_reader(cls: Any) -> Hook:
     return read_whole
 
 
-def _register(cls: Any, write: Callable[[Any], Any], read: Hook) -> None:
+def register(cls: Any, write: Callable[[Any], Any], read: Hook) -> None:
+    """Say how the fields of this type are written and read."""
     _CONVERTER.register_unstructure_hook_func(lambda given: given == cls, write)
     _CONVERTER.register_structure_hook_func(lambda given: given == cls, read)
 
 
-def _register_kinds(base: Any, kinds: dict[str, type]) -> None:
+def register_kinds(base: Any, kinds: dict[str, type]) -> None:
     """One of several records, named in its field ``kind``."""
     names = {cls: kind for kind, cls in kinds.items()}
 
@@ -141,7 +121,7 @@ def _register_kinds(base: Any, kinds: dict[str, type]) -> None:
             raise ValueError(f"its kind is {kind!r}, not one of {list(kinds)}")
         return _CONVERTER.structure(fields, kinds[kind])
 
-    _register(base, lambda value: {"kind": names[type(value)], **to_plain(value)}, read)
+    register(base, lambda value: {"kind": names[type(value)], **to_plain(value)}, read)
 
 
 def _read_integer(saved: Any, _: Any) -> int:
@@ -161,8 +141,21 @@ for _cls, (_write, _read) in _SCALARS.items():
     _CONVERTER.register_structure_hook(_cls, _read)
 _CONVERTER.register_structure_hook_factory(dataclasses.is_dataclass, _record_reader)
 _CONVERTER.register_structure_hook_factory(_is_list, _list_reader)
-_register(Array, _write_array, _read_array)
-_register(Any, _write_label, _read_label)
-_register(Hashable, _write_label, _read_label)
-for _base, _kinds in KINDS.items():
-    _register_kinds(_base, _kinds)
+_CONVERTER.register_unstructure_hook_factory(
+    cols.is_namedtuple,
+    lambda cls: cols.namedtuple_dict_unstructure_factory(cls, _CONVERTER),
+)
+_CONVERTER.register_structure_hook_factory(
+    cols.is_namedtuple,
+    lambda cls: cols.namedtuple_dict_structure_factory(cls, _CONVERTER, True, True),
+)
+register(Array, lambda array: np.asarray(array, "<f8"), _read_array)
+register(Mask, np.asarray, _read_array)
+# JSON's keys are text, so a mapping from labels is a list of its items.
+register(
+    dict[Hashable, str],
+    lambda mapping: [[_write_label(key), text] for key, text in mapping.items()],
+    lambda saved, _: dict(from_plain(saved, list[tuple[Hashable, str]])),
+)
+register(Any, _write_label, _read_label)
+register(Hashable, _write_label, _read_label)
