@@ -8,6 +8,7 @@ process, so theirs includes starting Python, importing and reading the file.
 
 import argparse
 import copy
+import dataclasses
 import functools
 import io
 import os
@@ -91,13 +92,13 @@ class Study:
 
     @functools.cached_property
     def diagnostics(self):
-        return self.tested.diagnostics
+        return self.tested.record.adequacy
 
     @property
     def assessed(self):
         """The tested results with their diagnostics, which have their own row."""
         results = self.tested
-        results.diagnostics = self.diagnostics
+        vars(results.record)["adequacy"] = self.diagnostics  # as if already cached
         return results
 
     @functools.cached_property
@@ -117,7 +118,8 @@ class Study:
 
 def fresh(results):
     other = copy.copy(results)
-    other._layout = copy.copy(results._layout)
+    layout = dataclasses.replace(results.record.layout)
+    other.record = dataclasses.replace(results.record, layout=layout)
     return other
 
 

@@ -1,0 +1,69 @@
+"""The name of each array in the file, and the shape that it must have.
+
+An axis is named by a letter: ``k`` parameters, ``p`` variables, ``g`` groups, ``q``
+columns of covariates, ``s`` scores of the null's grid, ``a`` penalties, ``m`` knots and
+``3`` itself. ``*`` is any length.
+"""
+
+from typing import Any
+
+from diffstat.record.layout import Layout
+
+# By the array's path in the header: its table and column, which never change, and axes.
+COLUMNS = {
+    "estimate/params": ("parameters/estimate", "k"),
+    "estimate/values": ("parameters/values", "gk"),
+    "estimate/diagonal": ("variables/diagonal", "p"),
+    "estimate/scale": ("variables/scale", "p"),
+    "inference/bse": ("parameters/std_err", "k"),
+    "inference/freedom": ("parameters/freedom", "k"),
+    "inference/spread": ("parameters/spread", "k"),
+    "inference/far_params": ("parameters/far_estimate", "k"),
+    "inference/far_bse": ("parameters/far_std_err", "k"),
+    "inference/calibration/pvalues": ("parameters/pvalue", "k"),
+    "inference/calibration/qvalues": ("parameters/qvalue", "k"),
+    "inference/calibration/bounded": ("parameters/bounded", "k"),
+    "inference/calibration/borderline": ("parameters/borderline", "k"),
+    "inference/calibration/nodes": ("variables/node_test", "3p"),
+    "inference/calibration/grid": ("null/score", "s"),
+    "inference/calibration/tail": ("null/tail", "s"),
+    "stability/frequencies": ("parameters/frequency", "k"),
+    "tuning/alphas": ("path/alpha", "a"),
+    "tuning/criterion": ("path/criterion", "a"),
+    "tuning/standard_error": ("path/std_err", "a"),
+}
+_FLAGS = ("bounded", "borderline")
+# The other arrays, by how their paths end. One that is not listed is a vector.
+_AXES: dict[str | tuple[str, ...], str] = {
+    "classifier/centre": "p",
+    "classifier/slopes": "p",
+    "classifier/covariate_slopes": "q",
+    "classifier/adjustment": "qp",
+    ("precisions/0", "precisions/1", "shared", "difference"): "pp",
+    ("margins/knots", "margins/scores"): "*m",
+    ("margins/centre", "margins/scale"): "gp",
+    "margins/adjustment": "gqp",
+    "plan/spread": "g*",
+    "coding": "**",
+    **{path: axes for path, (_, axes) in COLUMNS.items()},
+}
+
+
+def member_for(path: str) -> str:
+    """The member of the archive that holds the array at this path of the header."""
+    return f"{COLUMNS[path][0] if path in COLUMNS else path}.npy"
+
+
+def check_arrays(arrays: dict[str, Any], layout: Layout) -> None:
+    """Refuse an array, given under its path, that does not match the rest."""
+    sizes = {"k": layout.count, "p": len(layout.variables), "g": len(layout.levels)}
+    sizes["3"] = 3
+    for path, array in arrays.items():
+        axes = next((axes for end, axes in _AXES.items() if path.endswith(end)), "*")
+        if array.dtype != (dtype := "bool" if path.endswith(_FLAGS) else "float64"):
+            raise ValueError(f"{path} holds {array.dtype}, not {dtype}")
+        if array.ndim != len(axes) or any(
+            axis != "*" and sizes.setdefault(axis, size) != size
+            for axis, size in zip(axes, array.shape, strict=True)
+        ):
+            raise ValueError(f"{path} has the wrong shape, {array.shape}")
