@@ -9,7 +9,6 @@ from scipy.special import expit
 from tables import MODELS, chain, split, table
 
 import diffstat as ds
-from diffstat.resampling import folds
 from diffstat.solvers import registry
 from diffstat.solvers.contract import Solution
 

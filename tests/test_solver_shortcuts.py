@@ -134,7 +134,7 @@ def test_a_shortcut_belongs_to_one_kind():
 
 def test_every_solve_goes_through_the_registry():
     solving_nothing = (
-        "bisection.", "contract.", "determinant", "glasso.SparsePrecision",
+        "bisection.", "contract.", "determinant",
         "logistic_designs.", "ordering.", "registry.", "verification.penalty_for",
     )  # fmt: skip
     allowed = tuple(f"diffstat.solvers.{name}" for name in solving_nothing)
@@ -146,7 +146,4 @@ def test_every_solve_goes_through_the_registry():
         and found.target.startswith(("diffstat.solvers", *kernels))
         and not found.target.startswith(allowed)
     }
-    # The one exception: the baseline that `compare` fits to the covariates alone.
-    assert direct == {
-        ("diffstat.comparison.routes", "diffstat.solvers.logistic.logistic_lasso_path")
-    }
+    assert not direct

@@ -15,7 +15,7 @@ import diffstat as ds
 from diffstat.diagnostics.hessians import row_norm
 from diffstat.diagnostics.losses import covariance_of
 from diffstat.estimators import precisions
-from diffstat.estimators.triangle import pair_of, place_of
+from diffstat.estimators.triangle import edge_of, place_of
 from diffstat.results import export
 
 
@@ -79,7 +79,7 @@ def test_one_indefinite_part_leaves_no_determinant():
 def test_pairs_are_labelled_in_order_where_their_codes_widen(p):
     layout, expected = wide_model(p).layout, np.triu_indices(p, 1)
     np.testing.assert_array_equal(layout.index.codes, expected)
-    np.testing.assert_array_equal(pair_of(place_of(*expected, p), p), expected)
+    np.testing.assert_array_equal(edge_of(place_of(*expected, p), p), expected)
     assert layout.index.equals(layout.labels(np.arange(layout.count)))
 
 

@@ -18,7 +18,8 @@ from diffstat.models.logit import DiffLogit
 from diffstat.models.means import DiffMeans
 from diffstat.models.network import DiffNetwork
 from diffstat.results.results import RegularizedResults
-from diffstat.solvers.logistic import logistic_lasso_path
+from diffstat.solvers.contract import LogisticProblem
+from diffstat.solvers.registry import Method, get_solver
 from diffstat.study import Study
 
 MAJORITY, COVARIATES = "majority class", "covariates only"
@@ -132,8 +133,8 @@ def covariate_odds(train: Study, test: Study) -> Array:
         return np.full(len(test.y), prior_odds(train))
     centre, scale = train.Z.mean(axis=0), nonzero(train.Z.std(axis=0))
     # A slight penalty keeps the fit finite if a rare level is all in one group.
-    path = logistic_lasso_path(
-        (train.Z - centre) / scale, train.y.astype(float), [0.1 / len(train.y)]
-    )
-    odds: Array = path.intercept[0] + (test.Z - centre) / scale @ path.coef[0]
+    rows, y = (train.Z - centre) / scale, train.y.astype(float)
+    problem = LogisticProblem(rows, y, np.ones(len(scale)))
+    (fit,) = Method(get_solver("lasso")).path(problem, [0.1 / len(y)])
+    odds: Array = fit.intercept + (test.Z - centre) / scale @ fit.estimate
     return odds

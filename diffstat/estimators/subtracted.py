@@ -13,7 +13,7 @@ from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.network import Networks, partial_correlations
 from diffstat.estimators.precisions import edges, times
-from diffstat.estimators.triangle import pair_of
+from diffstat.estimators.triangle import edge_of
 from diffstat.solvers.contract import PrecisionProblem, Solution
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
@@ -87,7 +87,7 @@ class SubtractedGlassos(Estimator):
         values[1] = self.networks.in_units(second)
         params, diagonal = values[1] - values[0], None
         places, every = np.flatnonzero(params != 0), np.arange(len(first))
-        noise = self._noise(first, second, *pair_of(places, len(first)))
+        noise = self._noise(first, second, *edge_of(places, len(first)))
         params[places[np.abs(params[places]) <= noise]] = 0
         if self.networks.target.precision:
             before, after = map(self.networks.diagonal_in_units, (first, second))

@@ -20,12 +20,12 @@ def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
     return places
 
 
-def pair_products(by_variable: Array) -> Array:
+def edge_products(by_variable: Array) -> Array:
     """Each pair's product of its two variables' values, in `upper`'s order."""
     return upper(np.multiply.outer(by_variable, by_variable))
 
 
-def pair_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def edge_of(places: NDArray[Any], p: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The row and column of these places in `upper`'s order."""
     starts = place_of(np.arange(p), np.arange(p) + 1, p)
     rows = np.searchsorted(starts, places, side="right") - 1

@@ -26,15 +26,15 @@ class Encoder:
     """
 
     def __init__(self, variables: Recipe, covariates: Recipe | None) -> None:
-        self._variables = variables
-        self._covariates = covariates
+        self.variables = variables
+        self.covariates = covariates
 
     def portable(self) -> Encoder:
         """Return an equivalent made of plain values, which can be saved.
 
         If any term needs the caller's code, it takes columns that are already coded.
         """
-        sides = [side for side in (self._variables, self._covariates) if side]
+        sides = [side for side in (self.variables, self.covariates) if side]
         if not any(isinstance(f, LiveFactor) for side in sides for f in side.factors):
             return self
         variables, *covariates = (Recipe(s.names, [], [], precoded=True) for s in sides)
@@ -64,10 +64,10 @@ class Encoder:
             had: a new level, or text in place of a number.
         """
         table = DataView(new_data)
-        exog = self._variables.encode(table)
-        if self._covariates is None:
+        exog = self.variables.encode(table)
+        if self.covariates is None:
             return exog, None
-        covariates = self._covariates.encode(table)
+        covariates = self.covariates.encode(table)
         return exog, covariates if covariates.shape[1] else None
 
 

@@ -13,8 +13,7 @@ from diffstat.estimators.association import Association, padded
 from diffstat.estimators.scores import correlation
 from diffstat.inference.draws import Scores
 from diffstat.inference.latent import latent_orders
-from diffstat.solvers.contract import PrecisionProblem
-from diffstat.solvers.glasso import SparsePrecision
+from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
 from diffstat.solvers.registry import Method, get_solver
 
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular

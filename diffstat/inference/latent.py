@@ -24,8 +24,7 @@ from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.association import Association
 from diffstat.estimators.scores import normal_scores
-from diffstat.solvers.contract import PrecisionProblem
-from diffstat.solvers.glasso import SparsePrecision
+from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
 from diffstat.solvers.registry import Method
 
 Orders = list[NDArray[np.intc]]  # for each group: a variable to a row, rows ascending

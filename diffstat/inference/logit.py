@@ -86,8 +86,8 @@ class _Tests(NamedTuple):
     converged: bool
 
 
-class _Selection:
-    """With pairs, rows are within-pair differences, so the logit is conditional."""
+class SelectedLogit:
+    """The `Statistic` of log-odds. With pairs, the logit is conditional."""
 
     def __init__(self, study: Study) -> None:
         (X, Z), exchange = study.contrasts(), study.exchange
@@ -209,7 +209,7 @@ def _against_rivals(
 
 def infer_logit(study: Study, sampler: Sampler) -> Inference:
     """Estimate and test each variable's log-odds ratio, given the others."""
-    selection = _Selection(study)
+    selection = SelectedLogit(study)
     tests = selection.test(study.exchange.group)
     selection.tol = _SHUFFLED_TOL
     observed = Scores((tests.params / tests.bse)[None], tests.marginal[None])

@@ -9,7 +9,7 @@ from diffstat._typing import Array
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.network import Networks
-from diffstat.estimators.triangle import pair_products
+from diffstat.estimators.triangle import edge_products
 from diffstat.inference import pooling
 from diffstat.inference.calibration import calibrate
 from diffstat.inference.draws import Sampler, Scores, shuffles
@@ -56,7 +56,7 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
     values += np.outer([share, share - 1], standard.centre * error)
     error *= standard.unit
     if target.precision:
-        slope = pair_products(1 / networks.unit)
+        slope = edge_products(1 / networks.unit)
         values *= slope
     else:
         slope = _to_correlations(values)
@@ -88,7 +88,7 @@ def shrinkage_allowance(first: Edges, second: Edges) -> Array:
     ratios = (
         np.maximum(g.debiased_diagonal / g.theta.diagonal, 1) for g in (first, second)
     )
-    return np.minimum(pair_products(np.sqrt(math.prod(ratios))), _MOST_ALLOWED)
+    return np.minimum(edge_products(np.sqrt(math.prod(ratios))), _MOST_ALLOWED)
 
 
 def _to_correlations(values: Array) -> Array:

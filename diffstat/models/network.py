@@ -17,6 +17,7 @@ from diffstat.inference.draws import Sampler
 from diffstat.inference.network import infer_network
 from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Inference
+from diffstat.inputs.tables import Designed
 from diffstat.models._columns import is_constant, is_explained
 from diffstat.models.base import DiffModel
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
@@ -25,6 +26,17 @@ from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
+
+
+def _refuse_nominal(encoder: Any) -> None:
+    """The dummies of one column exclude each other, so their edges mean nothing."""
+    for factor in encoder.variables.factors:
+        if len(factor.levels or ()) > 2:
+            raise ValueError(
+                f"{factor.text!r} has {len(factor.levels)} categories, so it cannot be a "
+                "node of a network. Adjust for it, after a bar in the formula or with "
+                "--adjust, or drop it. If they are in order, give them as numbers."
+            )
 
 
 class DiffNetwork(DiffModel):
@@ -87,6 +99,8 @@ class DiffNetwork(DiffModel):
         self._target = Target(precision, self.transform == "normal_scores")
         estimand = PRECISION if precision else PARTIAL_CORRELATION
         self._estimand = replace(estimand, normal_scores=self._target.ranks)
+        if isinstance(exog, Designed) and exog.encoder:
+            _refuse_nominal(exog.encoder)
         super().__init__(
             endog,
             exog,

@@ -8,7 +8,7 @@ import numpy as np
 
 from diffstat._arrays import pieces
 from diffstat._typing import Array, Indices
-from diffstat.estimators.triangle import pair_of
+from diffstat.estimators.triangle import edge_of
 from diffstat.study import Study
 
 Units = Literal["own", "reciprocal", "none"]
@@ -63,7 +63,7 @@ class Estimand:
 
     def variables_of(self, places: Indices, p: int) -> tuple[Indices, ...]:
         """The variable, or the two, of each of these parameters."""
-        return pair_of(places, p) if self.on_edges else (places,)
+        return edge_of(places, p) if self.on_edges else (places,)
 
     def factors(self, scale: Array, places: Indices) -> Array:
         """What frees these parameters of units, if ``scale`` frees each variable."""

@@ -10,7 +10,7 @@ from typing import Any
 from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
-from diffstat.results.escaping import for_latex, for_spreadsheet
+from diffstat.report.escaping import for_latex, for_spreadsheet
 
 WIDTH = 78
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffstat.results.escaping import for_spreadsheet
+from diffstat.report.escaping import for_spreadsheet
 
 _ROWS = 20_000  # in a piece
 

@@ -15,7 +15,7 @@ from diffstat.solvers.contract import NoOptimumError
 _LONGEST_STRIDE = 0.5  # in log alpha; longer ones are taken in rough stages
 
 
-class Design(Protocol):
+class Columns(Protocol):
     """A design matrix, which need not be stored."""
 
     def take(self, chosen: Mask) -> Any:
@@ -36,7 +36,7 @@ class Follower:
 
     def __init__(
         self,
-        X: Design,
+        X: Columns,
         y: Array,
         weights: Array,
         tol: float,

@@ -85,7 +85,7 @@ def _write_coder(coder: RowCoder) -> Any:
     fields = dict(vars(coder))
     for name in ("formula", "covariates"):
         if encoder := fields[name] and fields[name].portable():
-            fields[name] = SavedEncoder(encoder._variables, encoder._covariates)
+            fields[name] = SavedEncoder(encoder.variables, encoder.covariates)
     return to_plain(SavedCoder(**fields))
 
 

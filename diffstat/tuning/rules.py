@@ -150,7 +150,7 @@ def _cross_validation(
     require_count("n_folds", n_folds, 2)
     if min(study.sizes) < 4:
         raise ValueError(
-            f"cross-validation needs 4 rows in each group, not {min(sample.sizes)}"
+            f"cross-validation needs 4 rows in each group, not {min(study.sizes)}"
         )
     count = min(n_folds, *study.sizes)
     fold = study.exchange.folds(count, np.random.default_rng(entropy))

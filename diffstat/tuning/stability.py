@@ -51,7 +51,7 @@ def select_stably(
     require_count("n_subsamples", n_subsamples, 2)
     if min(study.sizes) < 8:
         raise ValueError(
-            f"stability selection needs 8 rows in each group, not {min(sample.sizes)}"
+            f"stability selection needs 8 rows in each group, not {min(study.sizes)}"
         )
     room = (2 * cutoff - 1) * candidates
     if not (
