@@ -122,7 +122,7 @@ class Association:
     def standardise(
         self, g: int, member: Mask, order: Any, X: NDArray[Any], S: Any
     ) -> tuple[Array, Array]:
-        """Write these rows' unit-variance residuals into X, and their correlations in S.
+        """Write the rows' unit-variance residuals into X, and correlations into S.
 
         With an ``order`` of all the rows, the members first get group ``g``'s sorted
         scores in that order. Returns the residuals' standard deviations, and the
@@ -160,10 +160,11 @@ class Association:
 
         With these weights the average is uncorrelated with the difference.
         """
-        pooled, total = 0.0, 0.0
+        pooled, total = np.zeros((2, *2 * [len(self.values)]))
         for g, n in enumerate(self.study.sizes):
-            weight = n * np.outer(*2 * [self.reliability[g] ** 2])
-            pooled, total = pooled + weight * self.correlations(g), total + weight
+            weight = n * np.outer(self.reliability[g], self.reliability[g]) ** 2
+            pooled += weight * self.correlations(g)
+            total += weight
         return correlation(clip_spectrum(pooled / total, len(self.rows)))
 
 

@@ -1,4 +1,4 @@
-"""The network statistic: each group's edges, debiased, and their studentised contrast."""
+"""The network statistic: each group's debiased edges, and their contrast."""
 
 import math
 from typing import Any, NamedTuple

@@ -35,7 +35,7 @@ class Standard(NamedTuple):
     unit: float = 1.0
     width: Array | None = None
     own_share: float = 0.0
-    deviation: Array | None = None  # of each parameter's d
+    deviation: Array | float = 1.0  # of each parameter's d
 
     def spread(self, z: Array) -> Array:
         """For a draw that was among those learnt from."""

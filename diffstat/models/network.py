@@ -33,9 +33,9 @@ def _refuse_nominal(encoder: Any) -> None:
     for factor in encoder.variables.factors:
         if len(factor.levels or ()) > 2:
             raise ValueError(
-                f"{factor.text!r} has {len(factor.levels)} categories, so it cannot be a "
-                "node of a network. Adjust for it, after a bar in the formula or with "
-                "--adjust, or drop it. If they are in order, give them as numbers."
+                f"{factor.text!r} has {len(factor.levels)} categories, so it cannot be "
+                "a node of a network. Adjust for it, after a bar in the formula or "
+                "with --adjust, or drop it. If they are in order, give them as numbers."
             )
 
 

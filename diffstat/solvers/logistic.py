@@ -11,7 +11,7 @@ from scipy import sparse
 from diffstat import _checks
 from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers._convergence import warn_unconverged
-from diffstat.solvers._logistic_follower import Design, Follower
+from diffstat.solvers._logistic_follower import Columns, Follower
 from diffstat.solvers.contract import Solution
 from diffstat.solvers.logistic_designs import DenseDesign, SparseDesign
 
@@ -98,7 +98,7 @@ def logistic_lasso_path(
 
 
 def follow_path(
-    X: Design,
+    X: Columns,
     y: Array,
     alphas: list[float],
     weights: Array,
