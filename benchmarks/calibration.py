@@ -2,7 +2,8 @@
 
     python benchmarks/calibration.py [STUDY ...] [--data FOLDER] [--runs N]
 
-Every fit has default settings. The studies are in calibration_studies.py, which the
+Every fit has default settings, unless --permutations is given.
+ The studies are in calibration_studies.py, which the
 tests run too, in small.
 """
 
@@ -21,6 +22,7 @@ from joblib import Parallel, delayed
 def average(run, options):
     """The mean of each number that ``run(seed)`` returns."""
     seeds = range(options.first_seed, options.first_seed + options.runs)
+    run = partial(studies.run_with, options.permutations, run)
     rows = Parallel(options.jobs)(delayed(run)(seed) for seed in seeds)
     return pd.DataFrame(rows).mean()
 
@@ -137,6 +139,7 @@ def main():
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}")
     parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz tables")
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--permutations", type=int, help="by default, as fit() chooses")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument(
         "--only", nargs="*", default=[], help="words that a cell must have"

@@ -11,6 +11,7 @@ from scipy import stats
 import diffstat as ds
 
 FDR = 0.05
+OPTIONS = {"n_jobs": 1}  # of every fit
 MODELS = {
     "means": ds.DiffMeans,
     "logit": ds.DiffLogit,
@@ -20,6 +21,15 @@ MODELS = {
 }
 # For 40 variables: below and above them, then the same at 1:5.
 GROUP_SIZES = [(30, 30), (50, 50), (30, 150), (80, 400)]
+
+
+def run_with(n_permutations, run, seed):
+    """One run; with so many permutations, or by default."""
+    OPTIONS["n_permutations"] = n_permutations
+    try:
+        return run(seed)
+    finally:
+        del OPTIONS["n_permutations"]
 
 
 def errors(found, true):
@@ -57,7 +67,7 @@ def shuffled(X, share, model, seed):
     most = 30 if model.startswith("network") else 200
     columns = np.sort(rng.permutation(X.shape[1])[:most])
     y = rng.permutation(len(X)) < round(share * len(X))
-    return alarms(MODELS[model](y, X[:, columns]).fit(rng=rng, n_jobs=1))
+    return alarms(MODELS[model](y, X[:, columns]).fit(rng=rng, **OPTIONS))
 
 
 def cut(X, values):
@@ -88,7 +98,7 @@ def planted(graph, values, nobs, seed, p=40):
     if values == "ordinal":
         X = cut(X / X.std(axis=0), values)
     change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
-    row = score(ds.DiffNetwork(y, X).fit(rng=seed, n_jobs=1), change)
+    row = score(ds.DiffNetwork(y, X).fit(rng=seed, **OPTIONS), change)
     if values != "gaussian":
         return {key: row[key] for key in ("fdr", "power")}
     rival = errors(textbook_network_test(X, y), np.abs(change) > 1e-9)
@@ -101,7 +111,7 @@ def shifted(values, nobs, p, seed):
     y = np.repeat([False, True], nobs)
     chain = 0.5 ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(chain).T - y[:, None]
-    return network_alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, n_jobs=1))
+    return network_alarms(ds.DiffNetwork(y, cut(X, values)).fit(rng=rng, **OPTIONS))
 
 
 def rare(values, nobs, highest, seed, p=50):
@@ -115,7 +125,7 @@ def rare(values, nobs, highest, seed, p=50):
     X = rng.standard_normal((len(y), p)) @ np.linalg.cholesky(0.64 * chain + 0.36).T
     X += np.outer(y, rng.choice([-0.7, 0.7], p))
     X = cut(X - rng.uniform(0, highest, p), values)
-    return network_alarms(ds.DiffNetwork(y, X).fit(rng=rng, n_jobs=1))
+    return network_alarms(ds.DiffNetwork(y, X).fit(rng=rng, **OPTIONS))
 
 
 def rewired(values, nobs, p, seed):
@@ -128,7 +138,7 @@ def rewired(values, nobs, p, seed):
     X = cut(X, values.removeprefix("adjusted "))
     model = ds.DiffNetwork(y, X, covariates=age if "adjusted" in values else None)
     change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
-    return errors(model.fit(rng=seed, n_jobs=1).qvalues <= FDR, np.abs(change) > 1e-9)
+    return errors(model.fit(rng=seed, **OPTIONS).qvalues <= FDR, np.abs(change) > 1e-9)
 
 
 def strong_edge(correlation, nobs, seed, p=10):
@@ -137,7 +147,7 @@ def strong_edge(correlation, nobs, seed, p=10):
     y = np.repeat([False, True], nobs)
     X = rng.standard_normal((len(y), p))
     X[y, 1] = correlation * X[y, 0] + np.sqrt(1 - correlation**2) * X[y, 1]
-    results = ds.DiffNetwork(y, cut(X, "binary")).fit(rng=rng, n_jobs=1)
+    results = ds.DiffNetwork(y, cut(X, "binary")).fit(rng=rng, **OPTIONS)
     return errors(results.qvalues <= FDR, np.arange(len(results.params)) == 0)
 
 
@@ -150,7 +160,7 @@ def strength(values, factor, seed, nobs=(1000, 150), p=20):
         for f, n in zip((1, factor), nobs, strict=True)
     ]
     X = cut(np.vstack([rows / rows.std(axis=0) for rows in groups]), values)
-    results = ds.DiffNetwork(np.repeat([0, 1], nobs), X).fit(rng=rng, n_jobs=1)
+    results = ds.DiffNetwork(np.repeat([0, 1], nobs), X).fit(rng=rng, **OPTIONS)
     estimate, pvalue = results.strength_test()
     return {
         "truth": (factor - 1) * links.sum() / 2,
@@ -182,7 +192,7 @@ def means(nobs, spread, seed, p=200):
         step_up(stats.ttest_ind(X[y], X[~y], equal_var=False).pvalue), truth > 0
     )
     return {
-        **score(ds.DiffMeans(y, X).fit(rng=rng, n_jobs=1), truth),
+        **score(ds.DiffMeans(y, X).fit(rng=rng, **OPTIONS), truth),
         "rival_fdr": rival["fdr"],
         "rival_power": rival["power"],
     }
@@ -195,9 +205,9 @@ def skewed(nobs, sigmas, seed, p=200):
     X = np.exp(sigma * rng.standard_normal((len(y), p)) - sigma**2 / 2)
     error = np.sqrt((np.expm1(np.square(sigmas)) / nobs).sum())
     truth = 5 * error * (np.arange(p) < 20) * rng.choice([-1, 1], p)
-    changed = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, n_jobs=1)
+    changed = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, **OPTIONS)
     return {
-        **alarms(ds.DiffMeans(y, X).fit(rng=rng, n_jobs=1)),
+        **alarms(ds.DiffMeans(y, X).fit(rng=rng, **OPTIONS)),
         **errors(changed.qvalues <= FDR, truth != 0),
     }
 
@@ -210,7 +220,7 @@ def real_means(X, share, seed):
     error = X.std(axis=0) * np.sqrt(1 / y.sum() + 1 / (~y).sum())
     changed = np.arange(X.shape[1]) % 10 == 0
     truth = 3.5 * error * changed * rng.choice([-1, 1], X.shape[1])
-    results = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, n_jobs=1)
+    results = ds.DiffMeans(y, X + np.outer(y, truth)).fit(rng=rng, **OPTIONS)
     return errors(results.qvalues <= FDR, changed)
 
 
@@ -220,7 +230,7 @@ def steadiness(X, y, model, seed):
     for _ in range(2):
         rows, columns = map(rng.permutation, X.shape)
         table = pd.DataFrame(X[rows][:, columns], columns=columns)
-        support = MODELS[model](y[rows], table).fit(rng=rng, n_jobs=1).support
+        support = MODELS[model](y[rows], table).fit(rng=rng, **OPTIONS).support
         supports.append({frozenset(np.atleast_1d(found)) for found in support})
     either = len(supports[0] | supports[1])
     return {
@@ -266,7 +276,7 @@ def logit(columns, seed):
     y = X @ truth + rng.logistic(size=len(X)) > 0
     rival = errors(split_logit_test(X, y, rng), truth != 0)
     return {
-        **score(ds.DiffLogit(y, X).fit(rng=rng, n_jobs=1), truth),
+        **score(ds.DiffLogit(y, X).fit(rng=rng, **OPTIONS), truth),
         "rival_fdr": rival["fdr"],
         "rival_power": rival["power"],
     }
@@ -297,7 +307,7 @@ def planned(model, design, p, effect, ratio, seed):
     """Plan for 80% power from a pilot of 40 a group, then run the study."""
     rng = np.random.default_rng(seed)
     pilot, _ = _study(model, design, (40, 40), p, effect, rng)
-    nobs = pilot.fit(rng=rng, n_jobs=1).required_nobs(effect, 0.8, ratio=ratio)
+    nobs = pilot.fit(rng=rng, **OPTIONS).required_nobs(effect, 0.8, ratio=ratio)
     study, place = _study(model, design, nobs, p, effect, rng)
-    found = study.fit(rng=rng, n_jobs=1).qvalues.iloc[place] <= FDR
+    found = study.fit(rng=rng, **OPTIONS).qvalues.iloc[place] <= FDR
     return {"power": found, "rows": sum(nobs)}

@@ -49,11 +49,12 @@ cdef inline void multiply(
 cdef class Regressor:
     """Fills ``out`` with estimates, errors and degrees of freedom, by set of labels.
 
-    ``directions`` has orthonormal rows that span the covariates and, unless paired, the
-    intercept.
+    ``shift`` times ``observed`` is first taken off each variable. ``directions`` has
+    orthonormal rows that span the covariates and, unless paired, the intercept.
     """
 
     cdef const double[::1, :] X
+    cdef const double[::1] shift, observed
     cdef const double[:, ::1] directions
     cdef double[:, ::1] labels  # ones and zeros; for pairs, ones and minus ones
     cdef double[:, :, ::1] out
@@ -69,8 +70,9 @@ cdef class Regressor:
     cdef int used
     cdef double rows, work
 
-    def __init__(self, X, directions, labels, paired, out):
-        self.X, self.directions, self.labels, self.out = X, directions, labels, out
+    def __init__(self, X, shift, observed, directions, labels, paired, out):
+        self.X, self.shift, self.observed = X, shift, observed
+        self.directions, self.labels, self.out = directions, labels, out
         self.sets, self.n = labels.shape
         self.paired, self.groups = paired, 1 if paired else 2
         self.values, self.squared = np.empty((2, TILE, self.n))
@@ -81,14 +83,15 @@ cdef class Regressor:
         """Put a variable in the tile, less its first value unless it is of pairs."""
         cdef Py_ssize_t i
         cdef const double* source = &self.X[0, j]
+        cdef const double* observed = &self.observed[0]
         cdef double* values = &self.values[place, 0]
-        cdef double value, first = 0
+        cdef double value, first = 0, shift = self.shift[j]
         for i in range(0 if self.paired else self.n):
             if source[i] == source[i]:
-                first = source[i]
+                first = source[i] - shift * observed[i]
                 break
         for i in range(self.n):
-            value = source[i] - first
+            value = source[i] - shift * observed[i] - first
             values[i] = value if value == value else 0
 
     cdef void square(self, Py_ssize_t place) noexcept nogil:

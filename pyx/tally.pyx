@@ -58,7 +58,7 @@ def tally(
     const float[:, ::1] evidence,
     const double[::1] centre,
     double precision,
-    const double[::1] kurtosis,
+    const double[::1] width,
     double own_share,
     int n_bins,
     double knee,
@@ -68,7 +68,7 @@ def tally(
     """Count the standardised scores ``x`` in bins ``n_bins * x / (x + knee)``.
 
     With ``d = |z - centre| * precision``, ``x`` is d over the fourth root of
-    ``kurtosis - own_share * d**4``, where that is above one.
+    ``width - own_share * d**4``, where that is above one.
 
     Returns the counts, three summaries of each row and, if the columns are the pairs
     of ``nodes`` variables, the 4-norm of each variable's scores: that lies between
@@ -85,7 +85,7 @@ def tally(
     cdef double* norms
     cdef double x, place
     cdef bint replaced = evidence is not None, listed = bins is not None
-    cdef bint widened = kurtosis is not None
+    cdef bint widened = width is not None
     with nogil:
         for row in range(rows):
             first, node, other = 0, 0, 1
@@ -95,9 +95,9 @@ def tally(
                 for i in range(n):
                     squares[i] = fabs(scores[i] - centre[first + i]) * precision
                 for i in range(n if widened else 0):
-                    if kurtosis[first + i] > 1:  # as for few parameters
+                    if width[first + i] > 1:  # which is rare
                         x = squares[i] * squares[i]
-                        x = max(kurtosis[first + i] - own_share * x * x, 1)
+                        x = max(width[first + i] - own_share * x * x, 1)
                         squares[i] /= sqrt(sqrt(x))
                 for i in range(n):
                     x = squares[i]
@@ -110,7 +110,8 @@ def tally(
                         bins[first + i] = places[i]
                 if replaced:
                     for i in range(n):
-                        squares[i] = evidence[row, first + i] ** 2 + 0 * squares[i]
+                        x = evidence[row, first + i]
+                        squares[i] = x * x + 0 * squares[i]
                 summarise(n, squares, &overall[row, 0])
                 first += n
                 if nodes:

@@ -11,8 +11,9 @@ from tables import split
 import diffstat as ds
 
 
-def average(run, count):
-    return pd.DataFrame([run(seed) for seed in range(count)]).mean()
+def average(run, count, n_permutations=199):
+    rows = [studies.run_with(n_permutations, run, seed) for seed in range(count)]
+    return pd.DataFrame(rows).mean()
 
 
 @pytest.mark.parametrize("model", studies.MODELS)

@@ -11,7 +11,8 @@ from statsmodels.iolib.summary2 import summary_col
 from tables import MODELS, chain, split, table, words
 
 import diffstat as ds
-from diffstat.estimators.network import Networks, Target
+from diffstat.estimators.association import Target
+from diffstat.estimators.network import Networks
 
 
 def test_means_are_welch_tests():

@@ -35,22 +35,24 @@ def pairs(vector):
 @each_build
 @each_type
 @pytest.mark.parametrize("p", [2, 16, 37])
-def test_standardise(build, dtype, tol, p):
+@pytest.mark.parametrize("ranked", [False, True])
+def test_standardise(build, dtype, tol, p, ranked):
     rng = np.random.default_rng(p)
     values, member = rng.standard_normal((p, 50)), rng.permutation(50) < 21
-    values[1, member] = 3
-    ranked = (np.arange(p) % 2 == 0).astype(np.uint8)
-    scores = np.append(np.sort(rng.standard_normal(21)), 0)
+    scores = np.sort(rng.standard_normal((p, 22)))
+    values[1, member] = scores[1] = 3
     design = np.column_stack([np.ones(21), rng.standard_normal(21)])
     directions = np.linalg.qr(design)[0].T.copy()
     X, S = np.full((p, 32), np.nan, dtype), np.zeros(2 * [padded(p)], dtype)
-    deviation = kernel(build, "network").standardise(
-        values, np.argsort(values).astype(np.intc), ranked, scores,
-        member.view(np.uint8), directions, X, S,
-    )  # fmt: skip
+    given = (scores, np.argsort(values).astype(np.intc)) if ranked else (values, None)
+    deviation, loadings = kernel(build, "network").standardise(
+        *given, member.view(np.uint8), directions, X, S
+    )
 
     rows = values[:, member]
-    rows[::2] = scores[stats.rankdata(rows[::2], axis=1).astype(int) - 1]
+    if ranked:
+        rows = np.take_along_axis(scores, rows.argsort().argsort(), 1)
+    assert_allclose(loadings, directions @ rows.T / 21**0.5, atol=1e-12)
     rows -= rows @ directions.T @ directions
     varying = np.arange(p) != 1
     assert_allclose(deviation, rows.std(axis=1) * varying, atol=1e-12)
@@ -80,9 +82,10 @@ def test_debias(build, dtype, tol, alpha, unbiased):
     diagonal, strength = network.debias(
         compressed, U, n, None, deviation, unbiased, 50, scratch, out
     )
-    assert_allclose(strength, abs(upper(theta) / pairs(theta.diagonal() ** 0.5)).sum())
     C, own = theta @ S @ theta, theta.diagonal()
     T, squares, overlap = 2 * theta - C, (theta @ rows) ** 2, upper(C) ** 2
+    sizes = [abs(upper(M) / pairs(M.diagonal() ** 0.5)) for M in (T, theta)]
+    assert_allclose(strength, np.dot(sizes, upper(theta) != 0), rtol=tol)
     tails = upper(squares @ squares.T / n) / (pairs(C.diagonal()) + 2 * overlap)
     tails, noise = tails.clip(1), C.diagonal() * np.sqrt(own / C.diagonal())
     if unbiased:
@@ -116,19 +119,19 @@ def test_fisher_transform_is_exact_to_rounding(build, r):
 
 @each_build
 @pytest.mark.parametrize("p", [2, 300])
-@pytest.mark.parametrize("fade", [0, 0.4])
-def test_compare(build, p, fade):
+@pytest.mark.parametrize("weighting", [0, 0.4])
+def test_compare(build, p, weighting):
     rng, m = np.random.default_rng(p), p * (p - 1) // 2
     (a, b), (va, vb) = rng.standard_normal((2, m)), rng.uniform(1, 2, (2, m))
     diagonals, error, z = rng.uniform(1, 2, (4, p)), np.empty(m), np.empty(m)
     groups = np.array([a, va]), np.array([b, vb])
-    kernel(build, "network").compare(*groups, diagonals, fade, False, error)
-    kernel(build, "network").compare(*groups, diagonals, fade, True, z)
+    kernel(build, "network").compare(*groups, diagonals, weighting, False, error)
+    kernel(build, "network").compare(*groups, diagonals, weighting, True, z)
     u, v, root_u, root_v = map(pairs, diagonals)
     share = np.clip(b / (b - a), 0, 1)
     weighted = np.sqrt(u * va + v * vb)
     weighted /= (1 - share) * root_u + share * root_v
-    assert_allclose(error, (1 - fade) * np.sqrt(va + vb) + fade * weighted)
+    assert_allclose(error, (1 - weighting) * np.sqrt(va + vb) + weighting * weighted)
     assert_allclose(z, (b - a) / error)
 
 
@@ -137,17 +140,27 @@ def test_compare(build, p, fade):
 @pytest.mark.parametrize("replaced", [False, True])
 def test_tally(build, nodes, m, replaced):
     rng = np.random.default_rng(m)
-    z, evidence = rng.standard_t(2, (2, 3, m))
-    centre, precision = rng.uniform(0.5, 2, (2, m))
+    z, evidence = rng.standard_t(2, (2, 3, m)).astype("f4")
+    centre, width = rng.uniform(0.5, 2, (2, m))
     bins = np.empty(m, np.intp)
     counts, overall, by_node = kernel(build, "tally").tally(
-        z, evidence if replaced else None, centre, precision, 100, 16, nodes, bins
+        z,
+        evidence if replaced else None,
+        centre,
+        0.7,
+        width,
+        0.01,
+        100,
+        16,
+        nodes,
+        bins,
     )
-    size = abs(z - centre) * precision
+    size = abs(z - centre) * 0.7
+    size /= np.maximum(width - 0.01 * size**4, 1) ** 0.25
     expected = (100 * size / (size + 16)).astype(int)
     assert_array_equal(counts, np.bincount(expected.ravel(), minlength=100))
     assert_array_equal(bins, expected[-1])
-    squares = (evidence if replaced else size) ** 2
+    squares = (evidence.astype(float) if replaced else size) ** 2
     summaries = [squares.max(1), (squares - 4).clip(0).sum(1), squares.sum(1)]
     assert_allclose(overall.T**2, summaries)
     for row, norms in zip(squares, by_node, strict=True) if nodes else ():
@@ -158,15 +171,15 @@ def test_tally(build, nodes, m, replaced):
 @each_build
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_tally_refuses_a_score_that_is_not_finite(build, value):
-    z, ones = np.array([[0, value]]), np.ones(2)
+    z, ones = np.array([[0, value]], "f4"), np.ones(2)
     with pytest.raises(FloatingPointError):
-        kernel(build, "tally").tally(z, None, ones, ones, 100, 16, 0, None)
+        kernel(build, "tally").tally(z, None, ones, 1, None, 0, 100, 16, 0, None)
 
 
 @each_build
 def test_sum_powers(build):
-    z = 2 * np.random.default_rng(0).standard_normal((5, 37))
-    expected = np.sum([z, z**2, z**4, np.minimum(z**2, 2.25)], axis=1)
+    z = 2 * np.random.default_rng(0).standard_normal((5, 37), "f4")
+    expected = [(z.astype(float) ** k).sum(axis=0) for k in (1, 2, 3, 4)]
     assert_allclose(kernel(build, "tally").sum_powers(z), expected)
 
 

@@ -4,6 +4,8 @@ class Regressor:
     def __init__(
         self,
         X: Array,
+        shift: Array,
+        observed: Array,
         directions: Array,
         labels: Array,
         paired: bool,

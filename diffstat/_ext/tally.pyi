@@ -10,7 +10,7 @@ def tally(
     evidence: NDArray[Any] | None,
     centre: Array,
     precision: float,
-    kurtosis: Array | None,
+    width: Array | None,
     own_share: float,
     n_bins: int,
     knee: float,

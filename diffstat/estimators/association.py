@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from diffstat._arrays import basis, nonzero, residuals, squares
 from diffstat._ext import network as kernel
@@ -135,12 +135,6 @@ class Association:
         )
         return deviation, loadings[1:]
 
-    def undo_ties(self, g: int, S: Array, loadings: Array, dtype: DTypeLike) -> Array:
-        """The latent correlations, made semidefinite, from those of the scores."""
-        assert self.series is not None
-        latent = latent_correlations(S, self.series[g], loadings)
-        return clip_spectrum(latent, self.study.sizes[g], dtype)
-
     def covariance(self, g: int) -> Array:
         """That of a group's `rows` or, with ties, its latent correlations."""
         rows = self.rows[self.members[g]]
@@ -149,7 +143,8 @@ class Association:
         np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
         if self.series is None:
             return S
-        S = self.undo_ties(g, correlation(S), self.loadings[g], float)  # frees memory
+        S = latent_correlations(correlation(S), self.series[g], self.loadings[g])
+        S = clip_spectrum(S, len(rows))  # reusing the name frees memory
         return correlation(S)
 
     def correlations(self, g: int) -> Array:

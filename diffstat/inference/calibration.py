@@ -109,7 +109,7 @@ def calibrate(
 class _Exceedances:
     """The null scores at or beyond each point of the grid, and that count's error.
 
-    Scores within a draw are correlated, so the error comes from the batches' spread.
+    Scores within a draw are correlated, so the error comes from the tallies' spread.
     """
 
     def __init__(self) -> None:

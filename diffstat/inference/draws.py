@@ -15,7 +15,6 @@ from diffstat.study import Exchange
 T = TypeVar("T")
 
 _COUNTS = (199, 499, 999, 1999, 4999, 9999)
-_LEAST_BATCHES = 20  # their spread gives the Monte Carlo error
 
 
 class Scores(NamedTuple):
@@ -28,6 +27,9 @@ class Scores(NamedTuple):
     z: Array
     evidence: Array | None = None
     strength: Array | None = None
+
+    def rows(self, part: slice) -> "Scores":
+        return self._make(None if draws is None else draws[part] for draws in self)
 
 
 class Statistic(Protocol):
@@ -82,10 +84,9 @@ class Sampler:
 
     def run(self, null: Null, reduce: Callable[[Scores], T], label: str) -> Iterator[T]:
         """``reduce`` of each batch of draws. Running again gives the same draws."""
-        batch = min(null.batch, math.ceil(null.size / _LEAST_BATCHES))
 
         def task(k: int, rng: np.random.Generator) -> T:
-            return reduce(null.draw(min(batch, null.size - k * batch), rng))
+            return reduce(null.draw(min(null.batch, null.size - k * null.batch), rng))
 
-        tasks, entropy = math.ceil(null.size / batch), self.entropy + null.stream
+        tasks, entropy = math.ceil(null.size / null.batch), self.entropy + null.stream
         return run_tasks(task, tasks, entropy, self.n_jobs, label, light=null.light)

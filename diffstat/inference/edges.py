@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from diffstat._ext import network as kernel
-from diffstat._typing import Array, Labels, Mask
+from diffstat._typing import Array, Indices, Labels, Mask
 from diffstat.diagnostics.power import NETWORK_ROWS_PER_VARIABLE, network_penalty
 from diffstat.estimators.association import Association, padded
-from diffstat.estimators.scores import correlation
+from diffstat.estimators.scores import clip_spectrum, correlation, latent_correlations
+from diffstat.estimators.triangle import upper
 from diffstat.inference.draws import Scores
 from diffstat.inference.latent import latent_orders
 from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
+from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method, get_solver
 
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular
@@ -60,6 +62,7 @@ class EdgeContrasts:
         # ruin a plain inverse, and gains nothing on a few variables.
         self.dtype = np.float32 if self.penalised and p >= 60 else np.float64
         self.spare: list[_Workspace] = []  # fresh memory is slow to touch
+        self.duplicates = duplicate_edges(association)
         self.orders: list[Any] = [(None, None)]
         if association.target.ranks:
             self.orders = latent_orders(association, self.glasso, copies, rng)
@@ -69,10 +72,12 @@ class EdgeContrasts:
     ) -> list[Edges]:
         """Both groups' edges, for one set of labels and one copy of the latent data."""
         space = space or _Workspace(len(self.association.values), np.float64)
-        return [
+        first, second = (
             self._edges(g, labels == g, order, space)
             for g, order in enumerate(self.orders[copy])
-        ]
+        )
+        second.table[0, self.duplicates] = first.table[0, self.duplicates]
+        return [first, second]
 
     def __call__(self, labels: Labels, rng: np.random.Generator) -> Scores:
         try:
@@ -110,7 +115,10 @@ class EdgeContrasts:
         S = space.products[0, :p, :p]
         if association.series is not None:
             X /= association.reliability[g, :, None]
-            latent = association.undo_ties(g, S.astype(float), loadings, table.dtype)
+            latent = latent_correlations(
+                S.astype(float), association.series[g], loadings
+            )
+            latent = clip_spectrum(latent, n, table.dtype)
             S = correlation(latent)
 
         penalty, gap, converged = 0.0, 0.0, True
@@ -149,6 +157,14 @@ class EdgeContrasts:
             gap,
             converged,
         )
+
+
+def duplicate_edges(association: Association) -> Indices:
+    """The edges between two copies of a variable, which are perfect in every group."""
+    if association.target.precision:
+        return np.empty(0, np.intp)
+    originals = first_copies(association.rows)
+    return np.flatnonzero(upper(np.equal.outer(originals, originals)))
 
 
 def can_be_inverted(association: Association, g: int) -> bool:

@@ -22,7 +22,8 @@ class Regressions:
     """The `Statistic` of means: each variable on the group, with HC2 errors.
 
     Without covariates that is Welch's test. With pairs, the differences within pairs
-    are regressed on their sign.
+    are regressed on their sign. ``shift`` is a difference between the observed groups,
+    which is first taken out of each variable.
     """
 
     light = False
@@ -34,6 +35,7 @@ class Regressions:
             exchange.paired,
             min(max(2**19 // max(X.shape), 8), 250),
         )
+        self.shift, self.observed = np.zeros(X.shape[1]), study.y[self.rows] * 1.0
         self.directions = np.ascontiguousarray(basis(Z, exchange.intercept).T)
         self.patterns = by_missing_pattern(X) if self.paired or Z.size else None
 
@@ -48,8 +50,8 @@ class Regressions:
         out = np.empty((3, len(labels), self.X.shape[1]))
         group = np.ascontiguousarray(labels[:, self.rows], float)
         regressor = kernel.Regressor(
-            self.X, self.directions, 2 * group - 1 if self.paired else group,
-            self.paired, out,
+            self.X, self.shift, self.observed, self.directions,
+            2 * group - 1 if self.paired else group, self.paired, out,
         )  # fmt: skip
         if self.patterns is None:
             regressor.without_covariates()
@@ -62,11 +64,21 @@ class Regressions:
         return Scores(t_to_normal(estimate / error, freedom))
 
 
+def plain_differences(params: Array, z: Array) -> Array:
+    """The differences beyond three standard errors, which the null data must not have.
+
+    Shuffled, such a variable is a mixture of two, and has a null that is too wide. So
+    its residuals are shuffled instead (ter Braak 1992).
+    """
+    return params * (np.abs(z) > 3)
+
+
 def infer_means(study: Study, sampler: Sampler) -> Inference:
     """Estimate and test each variable's difference in means."""
     regressions, exchange, shift = Regressions(study), study.exchange, MeanShift(study)
     params, bse, freedom = regressions.fit(exchange.group[None])[:, 0]
     observed = Scores(t_to_normal(params / bse, freedom)[None])
+    regressions.shift = plain_differences(params, observed.z[0])
 
     count = sampler.count(max(_WORK / regressions.cost, 999))
     asymmetry = Regressions(replace(study, X=skew.asymmetry(shift, bse)))

@@ -6,6 +6,7 @@ in all that is learnt here, so under the null it is exchangeable with the others
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,7 +20,10 @@ from diffstat.inference.draws import Null, Sampler, Scores
 # Bins are 0.002 wide near zero and widen to reach any score.
 _BINS, _KNEE = 8000, 16.0
 GRID = _KNEE * np.arange(_BINS) / (_BINS - np.arange(_BINS))
-_MOST_KEPT = 1e9  # bytes of scores; beyond that, the draws are made a second time
+# Beyond so many bytes of scores, or draws that the user asked for, none are kept: they
+# are made a second time, with the same result.
+_MOST_KEPT, _MOST_ASKED = 1e9, 2000
+_LEAST_TALLIES = 20  # their spread gives the Monte Carlo error
 
 
 class Standard(NamedTuple):
@@ -99,7 +103,8 @@ def learn(
 ) -> tuple[Moments, list[Scores] | None]:
     """The moments of these draws, and the draws themselves if there is room."""
     size = 4 * observed.z.size * null.size
-    keep = size <= _MOST_KEPT and _memory.fits(3 * size)
+    few = (sampler.asked or 0) <= _MOST_ASKED
+    keep = few and size <= _MOST_KEPT and _memory.fits(3 * size)
 
     def reduce(scores: Scores) -> tuple[Array, Scores | None]:
         scores = _compact(scores)
@@ -137,18 +142,22 @@ def tallies(
     standard: Standard,
     nodes: int,
 ) -> Iterator[Tally]:
-    """Those of every batch. The standard was learnt from the first of the nulls."""
+    """Those of all the draws. The standard was learnt from the first of the nulls."""
+    step = math.ceil(sum(null.size for null in nulls) / _LEAST_TALLIES)
 
-    def first(scores: Scores) -> Tally:
-        return tally(scores, standard, nodes)
+    def count(scores: Scores, learnt_from: bool) -> list[Tally]:
+        parts = (slice(k, k + step) for k in range(0, len(scores.z), step))
+        return [
+            tally(scores.rows(part), standard, nodes, learnt_from=learnt_from)
+            for part in parts
+        ]
 
-    def further(scores: Scores) -> Tally:
-        return tally(scores, standard, nodes, learnt_from=False)
-
-    return chain(
-        map(first, kept) if kept else sampler.run(nulls[0], first, "Permuting"),
-        *(sampler.run(null, further, "Resampling") for null in nulls[1:]),
-    )
+    for null in nulls:
+        reduce = partial(count, learnt_from=null is nulls[0])
+        if kept and null is nulls[0]:
+            yield from chain.from_iterable(map(reduce, kept))
+        else:
+            yield from chain.from_iterable(sampler.run(null, reduce, "Permuting"))
 
 
 def _compact(scores: Scores) -> Scores:
