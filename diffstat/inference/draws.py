@@ -29,7 +29,8 @@ class Scores(NamedTuple):
     strength: Array | None = None
 
     def rows(self, part: slice) -> "Scores":
-        return self._make(None if draws is None else draws[part] for draws in self)
+        extras = (None if draws is None else draws[part] for draws in self[1:])
+        return Scores(self.z[part], *extras)
 
 
 class Statistic(Protocol):

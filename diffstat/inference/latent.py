@@ -29,7 +29,7 @@ from diffstat.solvers.registry import Method
 
 Orders = list[NDArray[np.intc]]  # for each group: a variable to a row, rows ascending
 
-_BURN_IN, _THINNING = 15, 2  # Gibbs sweeps before the first copy, and between copies
+_BURN_IN = 15  # Gibbs sweeps; each later one gives a copy
 _TOL = 1e-10  # so that the latent values agree between processors
 
 
@@ -79,10 +79,10 @@ def latent_orders(
         return [orders()]
     precision, drawn = _pooled_precision(association, glasso), []
     residuals[tied] *= association.reliability[:, tied].min(axis=0)[:, None] ** 2
-    for sweeps in [_BURN_IN, *[_THINNING] * (copies - 1)]:
-        for _ in range(sweeps):
-            _sweep(residuals, tied, limits, precision, rng)
-        drawn.append(orders())
+    for sweep in range(-_BURN_IN, copies):
+        _sweep(residuals, tied, limits, precision, rng)
+        if sweep >= 0:
+            drawn.append(orders())
     return drawn
 
 

@@ -31,11 +31,10 @@ class Regressions:
     def __init__(self, study: Study) -> None:
         (X, Z), exchange = study.contrasts(), study.exchange
         self.X, self.rows = np.asfortranarray(X), exchange.rows
-        self.paired, self.batch = (
-            exchange.paired,
-            min(max(2**19 // max(X.shape), 8), 250),
-        )
-        self.shift, self.observed = np.zeros(X.shape[1]), study.y[self.rows] * 1.0
+        self.paired = exchange.paired
+        self.batch = min(max(2**19 // max(X.shape), 8), 250)
+        self.shift = np.zeros(X.shape[1])
+        self.observed = study.y[self.rows].astype(float)
         self.directions = np.ascontiguousarray(basis(Z, exchange.intercept).T)
         self.patterns = by_missing_pattern(X) if self.paired or Z.size else None
 

@@ -19,7 +19,7 @@ from diffstat.study import Study
 
 _WORK = 2.5e11  # the shuffles may cost so many products of two values
 _MOST_ALLOWED = 1.5
-_DRAWS_PER_COPY, _MOST_LATENT = 50, 2**25  # of the latent values; and of their cells
+_DRAWS_PER_COPY, _MOST_LATENT = 10, 2**25  # of the latent values; and of their cells
 
 
 def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
