@@ -52,7 +52,7 @@ def assert_same(loaded, results):
     pd.testing.assert_frame_equal(*frames, check_exact=True)
     assert loaded.diagnostics.theory == results.diagnostics.theory
     assert loaded.required_nobs(0.3) == results.required_nobs(0.3)
-    assert loaded.model.sample is None
+    assert loaded.model.study is None
     assert loaded.record.rows is None
     assert loaded.record.settings == results.record.settings
     for name in ("layout", "formula", "endog_names", "exog_names", "set_aside"):

@@ -23,11 +23,8 @@ _PROBES = 100  # variables that stand for all, where all would be slow
 
 
 def _shared(study: Study, inference: Inference | None, fdr: float) -> dict[str, Any]:
-    fields = {
-        "p": study.X.shape[1],
-        "sizes": study.sizes,
-        "paired": study.exchange.paired,
-    }
+    exchange, p = study.exchange, study.X.shape[1]
+    fields = {"p": p, "sizes": study.sizes, "paired": exchange.paired}
     if inference is None:
         return fields
     calibration = inference.calibration
@@ -36,19 +33,17 @@ def _shared(study: Study, inference: Inference | None, fdr: float) -> dict[str, 
     level = max(fdr * (found + 1), 100 / (calibration.n_permutations + 1)) / count
     level = min(level, 0.05)
     excess = calibration.critical_score(level) / -ndtri(level / 2) - 1
-    return {
-        **fields,
-        "fdr": fdr,
-        "found": found,
-        "excess": min(max(float(excess), 0), 2),
-    }
+    excess = min(max(float(excess), 0), 2)
+    return fields | {"fdr": fdr, "found": found, "excess": excess}
 
 
 def _probes(p: int) -> Indices:
     return np.linspace(0, p - 1, min(p, _PROBES)).round().astype(np.intp)
 
 
-def plan_means(study: Study, inference: Inference | None, fdr: float) -> MeansPlan:
+def plan_means(
+    study: Study, _: Estimate, inference: Inference | None, fdr: float
+) -> MeansPlan:
     """Split each standard error, with all that widened it, between the groups."""
     if inference is None:
         error = Regressions(study).fit(study.exchange.group[None])[1, 0]

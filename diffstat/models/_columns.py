@@ -26,11 +26,11 @@ def is_constant(X: Array, rows: Mask | None = None) -> Mask:
     return flat
 
 
-def is_explained(X: Array, Z: Array, intercept: bool = True) -> Mask:
+def is_explained(X: Array, Z: Array) -> Mask:
     """Which complete columns are linear functions of the covariates."""
     if not Z.size:
         return np.zeros(X.shape[1], bool)
-    explained: Mask = Adjusted(X, Z, intercept).spread == 0
+    explained: Mask = Adjusted(X, Z).spread == 0
     return explained
 
 

@@ -1,7 +1,6 @@
 """What the three models share: from a sample to results."""
 
 import numbers
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from diffstat._checks import as_penalties, check_stopping
-from diffstat._typing import Array
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.inference.draws import Sampler
@@ -25,14 +23,14 @@ from diffstat.results.results import (
     StabilityResults,
 )
 from diffstat.solvers.registry import Method, get_solver
-from diffstat.study import Study
 from diffstat.tuning.rules import Tuning, choose_penalty, solve_at
 from diffstat.tuning.stability import select_stably
 
-Build = Callable[[Study, Method, Array | None], Estimator]
+Build = Callable[..., Estimator]  # from a study, a method and the weights
+Options = dict[str, Any]
 
 
-class DiffModel(GroupData, ABC):
+class DiffModel(GroupData):
     """The base of `DiffMeans`, `DiffLogit` and `DiffNetwork`.
 
     Parameters
@@ -57,8 +55,13 @@ class DiffModel(GroupData, ABC):
         The variables that are not analysed, each with the cause.
     """
 
+    # Each model supplies these.
     _default_method: ClassVar[str]
-    _kinds: ClassVar[tuple[str, ...]]
+    _kinds: ClassVar[tuple[str, ...]]  # of solver
+    _estimator: Build
+    _infer: Callable[..., Inference]  # from a study and a sampler
+    _plan: Callable[..., Plan]  # from a study, its estimate, any inference and the fdr
+    _ranking_settings: ClassVar[Options] = {}  # of the estimator, to select stably
 
     def fit(
         self,
@@ -88,7 +91,9 @@ class DiffModel(GroupData, ABC):
         n_jobs = self.jobs_for("fit", None, n_jobs)
         sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
-            tests = replace(self._infer(sampler), limit=self._estimand.limit)
+            tests = replace(
+                self._infer(self.study, sampler), limit=self._estimand.limit
+            )
         fit = self._record(tests.method, tests.estimate, rng, {}, None, tests, fdr)
         return InferenceResults(self, fit)
 
@@ -103,6 +108,8 @@ class DiffModel(GroupData, ABC):
         rng: Seed = 0,
         n_folds: int = 10,
         one_se: bool = False,
+        threshold: float | None = None,
+        network_alpha: float | None = None,
     ) -> RegularizedResults:
         """Fit the sparse estimator. Its support is its non-zeros; it has no p-values.
 
@@ -111,81 +118,71 @@ class DiffModel(GroupData, ABC):
         alpha : float, array_like or {"theory", "cv", "ebic"}, optional
             The penalty on the mean loss of standardised variables: one number, one for
             each parameter, or a rule. The default, ``"theory"``, is the level at which
-            pure noise selects anything about once in twenty.
+            pure noise selects anything about once in twenty. A network also takes a
+            symmetric p x p table.
         method : str, optional
-            The name of a solver.
+            The name of a solver. `DiffNetwork` describes those for networks.
         maxiter, tol : optional
             The solver's limits; by default its own.
         n_jobs, rng, n_folds, one_se
             For ``alpha="cv"``: threads, the seed of the folds, their number, and
             whether to take the largest penalty within one standard error of the best.
+        threshold : float, optional
+            For a method that subtracts two networks: differences up to this, on the
+            scale of partial correlations, are set to zero. The default is their noise
+            level, since the raw difference is as large on shuffled labels as on real
+            ones; zero gives it raw.
+        network_alpha : float, optional
+            For ``"fused"``, the penalty on each network; by default about
+            ``sqrt(log p / n) / 2``.
 
         Returns
         -------
         RegularizedResults
         """
-        return self._fit_regularized(
-            alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se
-        )
-
-    def _fit_regularized(
-        self,
-        alpha: Any,
-        name: str | None,
-        maxiter: int | None,
-        tol: float | None,
-        n_jobs: int | None,
-        rng: Seed,
-        n_folds: int,
-        one_se: bool,
-        **settings: Any,
-    ) -> RegularizedResults:
-        """`fit_regularized`, with any ``settings`` of the model's own estimator."""
-        build: Build = partial(self._estimator, **settings)
+        settings = _given(threshold=threshold, network_alpha=network_alpha)
+        for key, value in settings.items():
+            if not self._estimand.on_edges:
+                raise ValueError(f"only a network takes {key}")
+            if not (isinstance(value, numbers.Real) and float(value) >= 0):
+                raise ValueError(f"{key} must be a number of at least zero: {value!r}")
         check_stopping(1 if tol is None else tol, 1 if maxiter is None else maxiter)
-        limits = {"maxiter": maxiter, "tol": tol}
-        options = {key: value for key, value in limits.items() if value is not None}
-        method = self._method(name, options)
+        options = _given(maxiter=maxiter, tol=tol)
+        solver = self._method(method, options)
         rule = alpha if isinstance(alpha, str) and alpha in ("cv", "ebic") else "sparse"
-        n_jobs = self.jobs_for(rule, method.solver.name, n_jobs)
+        n_jobs = self.jobs_for(rule, method, n_jobs)
         weights = None
         if isinstance(alpha, dict) or np.ndim(alpha):
             weights, alpha = term_weights(alpha, self.layout, self.coder), 1.0
+        build = partial(self._estimator, weights=weights, **settings)
+        prepare = partial(build, method=solver)
         with one_blas_thread():
-            estimator = build(self.study, method, weights)
+            estimator = prepare(self.study)
             if alpha is None or isinstance(alpha, str):
                 tuning = choose_penalty(
-                    "theory" if alpha is None else alpha, estimator,
-                    lambda rows: build(rows, method, weights),
+                    "theory" if alpha is None else alpha, estimator, prepare,
                     n_folds=n_folds, one_se=one_se,
                     entropy=as_entropy(rng), n_jobs=n_jobs,
                 )  # fmt: skip
             else:
-                tuning = Tuning(
-                    "given" if weights is None else "weights", as_penalties(alpha)[0]
-                )
+                rule = "given" if weights is None else "weights"
+                tuning = Tuning(rule, as_penalties(alpha)[0])
             solution, tuning = solve_at(estimator, tuning)
             estimate = estimator.estimate(solution, tuning.alpha)
         folds = {"n_folds": n_folds, "one_se": one_se} if tuning.rule == "cv" else {}
-        rebuild = partial(self._again, build, name, options, weights)
+        rebuild = partial(self._again, build, method, options)
         fit = self._record(
-            method.solver.name, estimate, rng, options | folds | settings, rebuild,
-            tuning=tuning, subtracted=method.solver.kind == "precision",
+            solver.solver.name, estimate, rng, options | folds | settings, rebuild,
+            tuning=tuning, subtracted=solver.solver.kind == "precision",
         )  # fmt: skip
         return RegularizedResults(self, fit)
 
-    def _method(self, name: str | None, options: dict[str, Any]) -> Method:
+    def _method(self, name: str | None, options: Options) -> Method:
         return Method(get_solver(name or self._default_method, self._kinds), options)
 
-    def _again(
-        self,
-        build: Build,
-        name: str | None,
-        options: dict[str, Any],
-        weights: Array | None,
-    ) -> Estimator:
+    def _again(self, build: Build, name: str | None, options: Options) -> Estimator:
         """A fit's estimator anew, as results need not hold its matrices or solver."""
-        return build(self.study, self._method(name, options), weights)
+        return build(self.study, method=self._method(name, options))
 
     def stability_selection(
         self,
@@ -216,8 +213,9 @@ class DiffModel(GroupData, ABC):
         StabilityResults
         """
         solver = self._method(method, {})
-        n_jobs = self.jobs_for("stability", solver.solver.name, n_jobs)
-        prepare = partial(self._ranking_estimator, method=solver, weights=None)
+        n_jobs = self.jobs_for("stability", method, n_jobs)
+        build = partial(self._estimator, weights=None, **self._ranking_settings)
+        prepare = partial(build, method=solver)
         with one_blas_thread():
             estimator = prepare(self.study)
             stability = select_stably(
@@ -229,7 +227,7 @@ class DiffModel(GroupData, ABC):
             solution, tuning = solve_at(estimator, Tuning("stability", alpha))
             estimate = estimator.estimate(solution, tuning.alpha)
         name = solver.solver.name
-        rebuild = partial(self._again, self._ranking_estimator, name, {}, None)
+        rebuild = partial(self._again, build, name, {})
         fit = self._record(
             name, estimate, rng, {"expected_false": expected_false}, rebuild,
             tuning=tuning, stability=stability,
@@ -241,18 +239,18 @@ class DiffModel(GroupData, ABC):
         method: str,
         estimate: Estimate,
         rng: Seed,
-        settings: dict[str, Any],
+        settings: Options,
         rebuild: Callable[[], Estimator] | None = None,
         inference: Inference | None = None,
         fdr: float = 0.05,
         **found: Any,
     ) -> Fit:
-        plan = partial(self._plan, estimate, inference, fdr)
+        plan = partial(self._plan, self.study, estimate, inference, fdr)
         return Fit(
             layout=self.layout, formula=self.formula, set_aside=self.set_aside,
             coder=self.coder, rows=Rows(self.study, self.row_labels, plan, rebuild),
             seed=int(rng) if isinstance(rng, numbers.Integral) else None,
-            settings={k: v for k, v in settings.items() if v is not None},
+            settings=_given(**settings),
             method=method, estimate=estimate, inference=inference, fdr=fdr, **found,
         )  # fmt: skip
 
@@ -270,20 +268,6 @@ class DiffModel(GroupData, ABC):
         """
         return n_jobs
 
-    def _ranking_estimator(
-        self, study: Study, method: Method, weights: Array | None
-    ) -> Estimator:
-        return self._estimator(study, method, weights)
 
-    @abstractmethod
-    def _estimator(
-        self, study: Study, method: Method, weights: Array | None
-    ) -> Estimator: ...
-
-    @abstractmethod
-    def _infer(self, sampler: Sampler) -> Inference: ...
-
-    @abstractmethod
-    def _plan(
-        self, estimate: Estimate, inference: Inference | None, fdr: float
-    ) -> Plan: ...
+def _given(**options: Any) -> Options:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,17 +1,10 @@
 """Which variables tell the groups apart, given the others?"""
 
-from diffstat._typing import Array
-from diffstat.diagnostics.power import Plan
-from diffstat.estimators.base import Estimate
 from diffstat.estimators.logit import LogisticLasso
-from diffstat.inference.draws import Sampler
 from diffstat.inference.logit import infer_logit
 from diffstat.inference.pilot import plan_logit
-from diffstat.inference.record import Inference
 from diffstat.models.base import DiffModel
 from diffstat.record.estimand import LOG_ODDS
-from diffstat.solvers.registry import Method
-from diffstat.study import Study
 
 
 class DiffLogit(DiffModel):
@@ -36,16 +29,5 @@ class DiffLogit(DiffModel):
 
     _estimand = LOG_ODDS
     _default_method, _kinds = "lasso", ("logistic",)
-
-    def _estimator(
-        self, study: Study, method: Method, weights: Array | None
-    ) -> LogisticLasso:
-        return LogisticLasso(study, method, weights)
-
-    def _infer(self, sampler: Sampler) -> Inference:
-        return infer_logit(self.study, sampler)
-
-    def _plan(
-        self, estimate: Estimate, inference: Inference | None, fdr: float
-    ) -> Plan:
-        return plan_logit(self.study, estimate, inference, fdr)
+    _estimator = LogisticLasso
+    _infer, _plan = staticmethod(infer_logit), staticmethod(plan_logit)

@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from diffstat._typing import Array, Mask
-from diffstat.diagnostics.power import Plan
-from diffstat.estimators.base import Estimate
+from diffstat._typing import Mask
 from diffstat.estimators.means import ThresholdedMeans
-from diffstat.inference.draws import Sampler
 from diffstat.inference.means import infer_means
 from diffstat.inference.pilot import plan_means
-from diffstat.inference.record import Inference
 from diffstat.models._columns import is_confounded
 from diffstat.models.base import DiffModel
 from diffstat.record.estimand import MEAN
-from diffstat.solvers.registry import Method
 from diffstat.study import Study
 
 
@@ -43,6 +38,8 @@ class DiffMeans(DiffModel):
 
     _estimand = MEAN
     _default_method, _kinds = "threshold", ("means",)
+    _estimator = ThresholdedMeans
+    _infer, _plan = staticmethod(infer_means), staticmethod(plan_means)
     _needs_complete_rows = False
 
     def _faults(
@@ -61,16 +58,3 @@ class DiffMeans(DiffModel):
             )
         yield "on its own rows, confounded with a covariate", is_confounded(study)
         yield from super()._faults(study, levels)
-
-    def _estimator(
-        self, study: Study, method: Method, weights: Array | None
-    ) -> ThresholdedMeans:
-        return ThresholdedMeans(study, method, weights)
-
-    def _infer(self, sampler: Sampler) -> Inference:
-        return infer_means(self.study, sampler)
-
-    def _plan(
-        self, estimate: Estimate, inference: Inference | None, fdr: float
-    ) -> Plan:
-        return plan_means(self.study, inference, fdr)

@@ -1,16 +1,15 @@
 """Which direct associations between variables differ?"""
 
-import numbers
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.association import Target
-from diffstat.estimators.base import Estimate, Estimator
+from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
 from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference.draws import Sampler
@@ -22,7 +21,6 @@ from diffstat.models._columns import is_constant, is_explained
 from diffstat.models.base import DiffModel
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
 from diffstat.record.estimand import PARTIAL_CORRELATION, PRECISION
-from diffstat.resampling import Seed
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
@@ -43,7 +41,10 @@ class DiffNetwork(DiffModel):
     """Differences between two Gaussian networks, one pair of variables at a time.
 
     `fit` debiases a graphical lasso per group and calibrates the differences by
-    permutation. `fit_regularized` subtracts the two graphical lassos.
+    permutation. `fit_regularized` subtracts the two by default (``"glasso"``), which
+    needs each network to be sparse. Its methods ``"logistic"`` and ``"dtrace"`` need
+    only the difference to be, and need ``target="precision"``. ``"fused"`` penalises
+    both.
 
     Parameters
     ----------
@@ -71,6 +72,7 @@ class DiffNetwork(DiffModel):
     """
 
     _default_method, _kinds = "glasso", ("precision", "difference")
+    _ranking_settings: ClassVar = {"threshold": 0}
     _least_rows = 4
 
     def __init__(
@@ -137,52 +139,6 @@ class DiffNetwork(DiffModel):
         """
         return CovarianceNetwork(*stand_in_rows((first, second), nobs, labels), target)
 
-    def fit_regularized(
-        self,
-        *,
-        alpha: Any = None,
-        method: str | None = None,
-        maxiter: int | None = None,
-        tol: float | None = None,
-        n_jobs: int | None = None,
-        rng: Seed = 0,
-        n_folds: int = 10,
-        one_se: bool = False,
-        threshold: float | None = None,
-        network_alpha: float | None = None,
-    ) -> RegularizedResults:
-        """Fit a sparse estimate of the difference. There are no p-values.
-
-        The default method, ``"glasso"``, subtracts a graphical lasso per group, and
-        needs each network to be sparse. ``"logistic"`` and ``"dtrace"`` need only their
-        difference to be, and need ``target="precision"``. ``"fused"`` penalises both.
-
-        Parameters
-        ----------
-        alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se
-            As for the other models. Per-term penalties are a symmetric p x p table, or
-            one for each pair.
-        threshold : float, optional
-            Differences up to this, on the scale of partial correlations, are set to
-            zero. The default is their noise level, since the raw difference is as large
-            on shuffled labels as on real ones; zero gives it raw. Only for a method
-            that subtracts.
-        network_alpha : float, optional
-            For ``"fused"``, the penalty on each network; by default about
-            ``sqrt(log p / n) / 2``.
-
-        Returns
-        -------
-        RegularizedResults
-        """
-        for name, value in (("threshold", threshold), ("network_alpha", network_alpha)):
-            if not (value is None or (isinstance(value, numbers.Real) and value >= 0)):
-                raise ValueError(f"{name} must be a number of at least zero: {value!r}")
-        return self._fit_regularized(
-            alpha, method, maxiter, tol, n_jobs, rng, n_folds, one_se,
-            threshold=threshold, network_alpha=network_alpha,
-        )  # fmt: skip
-
     def jobs_for(
         self, request: str, method: str | None, n_jobs: int | None
     ) -> int | None:
@@ -232,18 +188,11 @@ class DiffNetwork(DiffModel):
             )
         return DirectDifference(study, method, weights, self._target, network_alpha)
 
-    def _ranking_estimator(
-        self, study: Study, method: Method, weights: Array | None
-    ) -> Estimator:
-        return self._estimator(study, method, weights, threshold=0)
+    def _infer(self, study: Study, sampler: Sampler) -> Inference:
+        return infer_network(study, self._target, sampler)
 
-    def _infer(self, sampler: Sampler) -> Inference:
-        return infer_network(self.study, self._target, sampler)
-
-    def _plan(
-        self, estimate: Estimate, inference: Inference | None, fdr: float
-    ) -> Plan:
-        return plan_network(self.study, self._target, estimate, inference, fdr)
+    def _plan(self, study: Study, *found: Any) -> Plan:
+        return plan_network(study, self._target, *found)
 
 
 class CovarianceNetwork(DiffNetwork):

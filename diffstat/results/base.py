@@ -11,7 +11,7 @@ from scipy.special import expit
 from diffstat._typing import Array
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
-from diffstat.results.diagnostics import Diagnostics
+from diffstat.results.diagnostics import Diagnostics, Planning
 from diffstat.results.showing import Showing
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Named:
         return self.layout.names(np.arange(self.layout.count))
 
 
-class Results(Showing):
+class Results(Showing, Planning):
     """A fitted difference: the other group minus the reference.
 
     Attributes
@@ -112,36 +112,6 @@ class Results(Showing):
         """Was there enough data? The theory's quantities, and numbers to plan with."""
         rate, theory, _ = self.record.adequacy
         return Diagnostics(rate, theory, self.record)
-
-    def detectable_difference(self, power: float = 0.8, **options: Any) -> float:
-        """The least difference that `fit` finds with this power in data like these.
-
-        Parameters
-        ----------
-        power, **options
-            As for ``diagnostics.detectable_difference``.
-
-        Returns
-        -------
-        float
-        """
-        return self.diagnostics.detectable_difference(power, **options)
-
-    def required_nobs(
-        self, effect: float, power: float = 0.8, **options: Any
-    ) -> tuple[int, int]:
-        """The group sizes at which `fit` finds a difference of this size.
-
-        Parameters
-        ----------
-        effect, power, **options
-            As for ``diagnostics.required_nobs``.
-
-        Returns
-        -------
-        tuple of int
-        """
-        return self.diagnostics.required_nobs(effect, power, **options)
 
     def predict(self, exog: Any = None, covariates: Any = None) -> Any:
         """The probability that each row belongs to the non-reference group.

@@ -10,47 +10,10 @@ from diffstat.diagnostics.rates import Rate
 from diffstat.record.fit import Fit
 
 
-@dataclass(frozen=True, repr=False)
-class Diagnostics:
-    """Was there enough data? What the theory says, and the numbers to plan with.
+class Planning:
+    """What the results and their diagnostics both say of a study's size."""
 
-    Attributes
-    ----------
-    rate : Rate
-        n, p, the sparsity and n over the paper's rate.
-    theory : Assessment
-        The paper's theorems at the fit's own values, with a verdict.
-    """
-
-    rate: Rate
-    theory: Assessment
-    _fit: Fit
-
-    def __repr__(self) -> str:
-        from diffstat.report.summary import describe
-
-        return describe(self._fit)
-
-    def power(
-        self,
-        effect: float,
-        nobs: tuple[int, int] | None = None,
-        *,
-        variable: Hashable | None = None,
-        changes: int = 1,
-    ) -> float:
-        """The chance that `fit` finds a given difference of this size.
-
-        Parameters
-        ----------
-        effect, variable, changes
-            As for `required_nobs`.
-        nobs : tuple of int, optional
-            The group sizes; by default those at hand.
-        """
-        if nobs is not None:
-            require_sizes(nobs, 2)
-        return self._plan.power(effect, nobs, self._place(variable), changes)
+    record: Fit
 
     def detectable_difference(
         self, power: float = 0.8, *, variable: Hashable | None = None, changes: int = 1
@@ -107,7 +70,50 @@ class Diagnostics:
 
     @property
     def _plan(self) -> Plan:
-        return self._fit.adequacy.plan
+        return self.record.adequacy.plan
 
     def _place(self, variable: Hashable | None) -> int | None:
-        return self._fit.layout.planned_place(variable)
+        return self.record.layout.planned_place(variable)
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics(Planning):
+    """Was there enough data? What the theory says, and the numbers to plan with.
+
+    Attributes
+    ----------
+    rate : Rate
+        n, p, the sparsity and n over the paper's rate.
+    theory : Assessment
+        The paper's theorems at the fit's own values, with a verdict.
+    """
+
+    rate: Rate
+    theory: Assessment
+    record: Fit
+
+    def __repr__(self) -> str:
+        from diffstat.report.summary import describe
+
+        return describe(self.record)
+
+    def power(
+        self,
+        effect: float,
+        nobs: tuple[int, int] | None = None,
+        *,
+        variable: Hashable | None = None,
+        changes: int = 1,
+    ) -> float:
+        """The chance that `fit` finds a given difference of this size.
+
+        Parameters
+        ----------
+        effect, variable, changes
+            As for `required_nobs`.
+        nobs : tuple of int, optional
+            The group sizes; by default those at hand.
+        """
+        if nobs is not None:
+            require_sizes(nobs, 2)
+        return self._plan.power(effect, nobs, self._place(variable), changes)

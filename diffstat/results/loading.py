@@ -23,7 +23,7 @@ class SavedModel(Named):
     formula: str | None
     coder: RowCoder | None
     set_aside: dict[Hashable, str]
-    sample = None
+    study = None
 
 
 def load(path: str | os.PathLike[str]) -> Results:

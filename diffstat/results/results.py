@@ -11,8 +11,6 @@ from diffstat.inference.calibration import TestResult
 from diffstat.record.fit import Fit
 from diffstat.results.base import Named, Results
 
-__all__ = ["InferenceResults", "RegularizedResults", "Results", "StabilityResults"]
-
 
 class RegularizedResults(Results):
     """A sparse estimate, from `fit_regularized`. See `Results`.

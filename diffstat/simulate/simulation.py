@@ -8,7 +8,7 @@ import pandas as pd
 
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array
-from diffstat.results.results import Results
+from diffstat.results.base import Results
 from diffstat.simulate.populations import Populations
 
 TARGETS = ("mean", "log_odds", "partial_correlation", "precision")
