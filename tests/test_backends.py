@@ -30,7 +30,7 @@ from diffstat.comparison import Route
 from diffstat.resampling import parcel, processes, run_tasks
 from diffstat.solvers import registry
 
-IMPATIENT = "from diffstat import cli; cli.cluster._PATIENCE = 0.2; cli.main()"
+IMPATIENT = "from diffstat import cli; cli.resampling._PATIENCE = 0.2; cli.main()"
 
 
 def local_cluster(**options):

@@ -12,8 +12,10 @@ import click
 from diffstat._version import __version__
 from diffstat.cli import analyse, compare, power, simulate, solvers
 
+_SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(context_settings=_SETTINGS)
 @click.version_option(__version__, prog_name="diffstat")
 def program() -> None:
     """What differs between two groups, and was there enough data to tell?
@@ -25,12 +27,9 @@ def program() -> None:
     """
 
 
-for _command in analyse.COMMANDS:
+_OTHERS = [compare.command, power.power, simulate.command, solvers.command]
+for _command in [*analyse.COMMANDS, *_OTHERS]:
     program.add_command(_command)
-program.add_command(compare.command)
-program.add_command(power.power)
-program.add_command(simulate.command)
-program.add_command(solvers.command)
 
 
 def _fail(message: object, status: int) -> NoReturn:

@@ -5,16 +5,15 @@ from typing import Any
 
 import click
 
-import diffstat
-from diffstat.cli.cluster import scheduler_option
 from diffstat.cli.data import DataOptions, data_options, group_sizes
 from diffstat.cli.output import (
     OUTPUT,
     check_outputs,
-    table_path,
-    table_text,
+    print_table,
+    table_option,
     write_table,
 )
+from diffstat.cli.resampling import jobs_option, scheduler_option, seed_option
 
 _HELP = """{question}
 
@@ -39,79 +38,64 @@ def _penalty(_: Any, __: Any, text: str | None) -> str | float | None:
 
 
 _OPTIONS = [
-    click.Option(
-        ["--fdr"],
+    click.option(
+        "--fdr",
         type=click.FloatRange(0, 1, True, True),
         help="The false discovery rate.  [default: 0.05]",
     ),
-    click.Option(
-        ["--permutations", "n_permutations"],
+    click.option(
+        "--permutations",
+        "n_permutations",
         type=click.IntRange(1),
         help="Shuffles; by default enough for the rate.",
     ),
-    click.Option(
-        ["--alpha"],
+    click.option(
+        "--alpha",
         metavar="A",
         callback=_penalty,
         help="The penalty: a number, theory, cv or ebic.",
     ),
-    click.Option(
-        ["--method"], metavar="NAME", help="The solver of the sparse estimate."
-    ),
-    click.Option(
-        ["--stability"],
+    click.option("--method", metavar="NAME", help="The solver of the sparse estimate."),
+    click.option(
+        "--stability",
         is_flag=True,
         default=None,
         help="Keep what half-samples select again and again.",
     ),
-    click.Option(
-        ["--seed", "rng"],
-        type=click.IntRange(0),
-        default=0,
-        show_default=True,
-        help="Seeds shuffles and folds.",
-    ),
-    click.Option(
-        ["--jobs", "n_jobs"],
-        type=click.IntRange(1),
-        help="Threads; by default all cores.",
-    ),
-    click.Option(
-        ["--format", "style"],
+    seed_option,
+    jobs_option,
+    click.option(
+        "--format",
+        "style",
         type=click.Choice(["text", "csv", "json"]),
         default="text",
         help="Print the summary, or the whole table.",
     ),
-    click.Option(
-        ["--out"],
-        type=OUTPUT,
-        callback=table_path,
-        help="Write the whole table to a .csv, .tsv or .json file.",
+    table_option("--out", "the whole table"),
+    click.option(
+        "--report", type=OUTPUT, help="Write a self-contained HTML page, with plots."
     ),
-    click.Option(
-        ["--report"], type=OUTPUT, help="Write a self-contained HTML page, with plots."
-    ),
-    click.Option(
-        ["--save"], type=OUTPUT, help="Save the results, for diffstat.load to read."
+    click.option(
+        "--save", type=OUTPUT, help="Save the results, for diffstat.load to read."
     ),
 ]
 _NETWORK_OPTIONS = [
-    click.Option(
-        ["--graphml"], type=OUTPUT, help="Write the pairs that differ, for Cytoscape."
+    click.option(
+        "--graphml", type=OUTPUT, help="Write the pairs that differ, for Cytoscape."
     ),
-    click.Option(
-        ["--covariance"],
+    click.option(
+        "--covariance",
         metavar="N0,N1",
         callback=group_sizes,
         help="DATA are two covariance matrices, of groups this large.",
     ),
-    click.Option(
-        ["--target"],
+    click.option(
+        "--target",
         type=click.Choice(["partial_correlation", "precision"]),
         help="What is compared.  [default: partial_correlation]",
     ),
-    click.Option(
-        ["--transform"],
+    click.option(
+        "--transform",
         type=click.Choice(["normal_scores", "none"]),
         help="By default, normal scores for partial correlations.",
     ),
@@ -136,9 +120,9 @@ def _choose_fit(options: dict[str, Any]) -> str:
 
 
 def _analyse(
-    model_name: str, source: DataOptions, style: str, out: Path | None, **options: Any
+    name: str, source: DataOptions, style: str, out: Path | None, **options: Any
 ) -> None:
-    options = {name: value for name, value in options.items() if value is not None}
+    options = {key: value for key, value in options.items() if value is not None}
     settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
     nobs = options.pop("covariance", None)
     fit = _choose_fit(options)
@@ -148,7 +132,7 @@ def _analyse(
     if nobs:
         model = source.covariance_model(nobs, **settings)
     else:
-        model = source.model(getattr(diffstat, model_name), **settings)
+        model = source.model(name, **settings)
     results = getattr(model, fit)(**options)
     if out:
         write_table(results.summary_frame().reset_index(), out)
@@ -161,36 +145,32 @@ def _analyse(
     if style == "text":
         click.echo(results.summary().as_text())
         return
-    click.echo(table_text(results.summary_frame().reset_index(), f".{style}"), nl=False)
+    print_table(results.summary_frame().reset_index(), f".{style}")
     from diffstat.report.summary import notes
 
     source.tell(notes(results.record))
 
 
-def _command(
-    name: str, model_name: str, question: str, *extra: click.Option
-) -> click.Command:
-    @click.command(
-        name, help=_HELP.format(name=name, question=question), short_help=question
-    )
+def _command(name: str, question: str, *extra: Any) -> click.Command:
+    text = _HELP.format(name=name, question=question)
+
+    @click.command(name, help=text, short_help=question)
     @data_options
     @scheduler_option
     def command(source: DataOptions, **options: Any) -> None:
-        _analyse(model_name, source, **options)
+        _analyse(name, source, **options)
 
-    command.params += [*extra, *_OPTIONS]
+    for option in [*extra, *_OPTIONS]:
+        option(command)
     return command
 
 
 COMMANDS = [
     _command(
         "network",
-        "DiffNetwork",
         "Which direct associations between variables differ?",
         *_NETWORK_OPTIONS,
     ),
-    _command("means", "DiffMeans", "Which variables differ on average?"),
-    _command(
-        "logit", "DiffLogit", "Which variables tell the groups apart, given the others?"
-    ),
+    _command("means", "Which variables differ on average?"),
+    _command("logit", "Which variables tell the groups apart, given the others?"),
 ]

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-import diffstat
-from diffstat.cli.cluster import scheduler_option
 from diffstat.cli.data import DataOptions, data_options
-from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
+from diffstat.cli.output import check_outputs, table_option, write_table
+from diffstat.cli.resampling import jobs_option, scheduler_option, seed_option
 
 
 @click.command("compare", short_help="Which route suits these data?")
@@ -18,41 +17,20 @@ from diffstat.cli.output import OUTPUT, check_outputs, table_path, write_table
     "routes",
     type=click.Choice(["means", "network"]),
     default="means",
-    show_default=True,
     help="Compare the routes to a difference in this.",
 )
 @click.option(
     "--alpha",
     type=click.Choice(["cv", "theory", "ebic"]),
     default="cv",
-    show_default=True,
     help="How each fit's penalty is chosen.",
 )
 @click.option(
-    "--folds",
-    "n_folds",
-    type=click.IntRange(2),
-    default=10,
-    show_default=True,
-    help="Outer folds.",
+    "--folds", "n_folds", type=click.IntRange(2), default=10, help="Outer folds."
 )
-@click.option(
-    "--seed",
-    "rng",
-    type=click.IntRange(0),
-    default=0,
-    show_default=True,
-    help="Seeds the folds.",
-)
-@click.option(
-    "--jobs", "n_jobs", type=click.IntRange(1), help="Threads; by default all cores."
-)
-@click.option(
-    "--out",
-    type=OUTPUT,
-    callback=table_path,
-    help="Write the scores at each training size to a .csv, .tsv or .json file.",
-)
+@seed_option
+@jobs_option
+@table_option("--out", "the scores at each training size")
 @scheduler_option
 def command(source: DataOptions, out: Path | None, **options: Any) -> None:
     """Which route suits these data: the generative or the discriminative?
@@ -70,7 +48,7 @@ def command(source: DataOptions, out: Path | None, **options: Any) -> None:
     from diffstat.comparison.run import compare_on
 
     check_outputs([out], source.paths)
-    comparison = compare_on(source.model(diffstat.DiffLogit), **options)
+    comparison = compare_on(source.model("logit"), **options)
     if out:
         write_table(comparison.learning_curve, out)
     click.echo(comparison.summary().as_text())

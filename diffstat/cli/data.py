@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import diffstat
 from diffstat import datasets
 from diffstat._words import brief
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -136,14 +138,12 @@ class DataOptions:
 
     def read(self) -> tuple["pd.DataFrame", str]:
         """The table and its label column. Notes on reading go to standard error."""
-        from diffstat.reading import read_table
-
         if bool(self.files) == bool(self.example):
             raise click.UsageError("give either a data file or --example")
         if self.formula and (self.group or self.adjust):
             raise click.UsageError("a --formula names the group and covariates itself")
         group = None if self.formula else self.group or "group"
-        table = read_table(
+        table = diffstat.read_table(
             self.files or datasets.path(str(self.example)),
             group=group,
             samples=self.samples,
@@ -163,34 +163,30 @@ class DataOptions:
 
     def covariance_model(self, nobs: tuple[int, int], **options: Any) -> Any:
         """Read the two files as covariance matrices, and build their network."""
-        from diffstat import DiffNetwork, read_table
-
-        about_rows = [
-            self.group,
-            self.levels,
-            self.adjust,
-            self.drop,
-            self.pairs,
-            self.formula,
-        ]
-        if len(self.files) != 2 or any([*about_rows, self.samples, self.example]):
+        roles = [self.group, self.levels, self.adjust, self.drop, self.pairs]
+        if len(self.files) != 2 or any(
+            [*roles, self.formula, self.samples, self.example]
+        ):
             raise click.UsageError(
                 "--covariance takes two files, and no option about columns"
             )
         if options.pop("transform", "none") != "none":
             raise click.UsageError("normal scores need the rows, not their covariances")
-        first, second = (read_table(path, **self._spelling) for path in self.files)
+        first, second = (
+            diffstat.read_table(path, **self._spelling) for path in self.files
+        )
         names = [path.name.partition(".")[0] for path in self.files]
         labels = (names[0], names[1]) if len(set(names)) == 2 else ("first", "second")
-        return DiffNetwork.from_covariance(
+        return diffstat.DiffNetwork.from_covariance(
             first, second, nobs, labels=labels, **options
         )
 
-    def model(self, kind: Any, **options: Any) -> Any:
-        """Read the data, and build a model of this class."""
+    def model(self, command: str, **options: Any) -> Any:
+        """Read the data, and build the model that this command fits."""
         from diffstat.columns.numbers import has_words
         from diffstat.reading.table import listing, text_columns
 
+        kind = getattr(diffstat, MODELS[command])
         table, group = self.read()
         if self.formula:
             return kind.from_formula(

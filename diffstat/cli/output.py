@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,8 @@ from diffstat._files import is_stream, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Command = Callable[..., None]
 
 OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".json": None}
@@ -41,12 +43,16 @@ def _ending(path: Path) -> str:
     return ".csv" if ending not in _SEPARATORS and is_stream(path) else ending
 
 
-def table_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    """An option's callback: the ending chooses the format."""
+def table_option(name: str, what: str) -> Callable[[Command], Command]:
+    """An option that names a file for a table. Its ending chooses the format."""
+    text = f"Write {what} to a .csv, .tsv or .json file."
+    return click.option(name, type=OUTPUT, callback=_table_path, help=text)
+
+
+def _table_path(_: Any, __: Any, path: Path | None) -> Path | None:
     if path and _ending(path) not in _SEPARATORS:
-        raise click.BadParameter(
-            f"the name must end in one of {', '.join(_SEPARATORS)}"
-        )
+        endings = ", ".join(_SEPARATORS)
+        raise click.BadParameter(f"the name must end in one of {endings}")
     return path
 
 
@@ -57,9 +63,9 @@ def _pieces(table: "pd.DataFrame", ending: str) -> Iterator[str]:
     return delimited(table, separator) if separator else json_records(table)
 
 
-def table_text(table: "pd.DataFrame", ending: str) -> str:
+def print_table(table: "pd.DataFrame", ending: str) -> None:
     """The columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
-    return "".join(_pieces(table, ending))
+    click.echo("".join(_pieces(table, ending)), nl=False)
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:

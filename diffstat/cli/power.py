@@ -4,11 +4,9 @@ import math
 
 import click
 
-import diffstat
-from diffstat.cli.cluster import scheduler_option
-from diffstat.cli.data import DataOptions, data_options, group_sizes
+from diffstat.cli.data import MODELS, DataOptions, data_options, group_sizes
+from diffstat.cli.resampling import scheduler_option
 
-_MODELS = {"network": "DiffNetwork", "means": "DiffMeans", "logit": "DiffLogit"}
 _UNITS = {
     "network": "in partial correlation",
     "means": "standard deviations",
@@ -18,9 +16,7 @@ _UNITS = {
 
 @click.command(short_help="How much data does a difference need?")
 @data_options
-@click.option(
-    "--model", type=click.Choice(list(_MODELS)), default="network", show_default=True
-)
+@click.option("--model", type=click.Choice(list(MODELS)), default="network")
 @click.option(
     "--variables",
     "-p",
@@ -38,16 +34,12 @@ _UNITS = {
 @click.option(
     "--variable", metavar="COL", help="The pilot's column whose units --effect is in."
 )
-@click.option("--power", "chance", type=float, default=0.8, show_default=True)
+@click.option("--power", "chance", type=float, default=0.8)
 @click.option(
     "--ratio", type=float, help="The other group's size over the reference's."
 )
-@click.option(
-    "--changes", type=int, default=1, show_default=True, help="Differences expected."
-)
-@click.option(
-    "--fdr", type=click.FloatRange(0, 1, True, True), default=0.05, show_default=True
-)
+@click.option("--changes", type=int, default=1, help="Differences expected.")
+@click.option("--fdr", type=click.FloatRange(0, 1, True, True), default=0.05)
 @scheduler_option
 def power(
     source: DataOptions,
@@ -73,24 +65,24 @@ def power(
       diffstat power --model network --variables 30 --nobs 36,41
       diffstat power --model means --variables 5000 --effect 0.5 --ratio 2
     """
-    from diffstat.diagnostics.power import assumed_design
+    from diffstat.diagnostics import assumed_design
 
-    place = None
+    place, units = None, _UNITS[model]
     if source.given == bool(variables) or (variable and not source.given):
         raise click.UsageError("give either pilot data or --variables")
     if variables:
         if effect is None and nobs is None:
             raise click.UsageError("give --nobs, --effect or both")
         plan = assumed_design(model, variables, nobs or (100, 100), fdr=fdr)
-        units = _UNITS[model]
     else:
-        results = source.model(getattr(diffstat, _MODELS[model])).fit(fdr=fdr)
+        results = source.model(model).fit(fdr=fdr)
         plan, layout = results.record.adequacy.plan, results.record.layout
         place, nobs = layout.planned_place(variable), nobs or plan.sizes
         name = variable or layout.variables[plan.typical]
-        units = {"means": f"in {name}", "logit": f"in log-odds per unit of {name}"}.get(
-            model, _UNITS[model]
-        )
+        if model != "network":
+            units = (
+                f"in {name}" if model == "means" else f"in log-odds per unit of {name}"
+            )
 
     lines = [
         f"For {chance:.0%} power among {plan.tests:,} tests at a false discovery "
@@ -98,11 +90,8 @@ def power(
     ]
     if nobs:
         least = plan.detectable_difference(chance, place, changes, nobs)
-        found = (
-            "no difference"
-            if least == math.inf
-            else f"a difference of {least:.3g} {units}"
-        )
+        found = f"a difference of {least:.3g} {units}"
+        found = "no difference" if least == math.inf else found
         lines.append(f"Groups of {nobs[0]:,} and {nobs[1]:,} can detect {found}.")
     if effect is not None:
         first, second = plan.required_nobs(effect, chance, ratio, place, changes)

@@ -6,13 +6,8 @@ from typing import Any
 import click
 
 import diffstat
-from diffstat.cli.output import (
-    OUTPUT,
-    check_outputs,
-    table_path,
-    table_text,
-    write_table,
-)
+from diffstat.cli.output import check_outputs, print_table, table_option, write_table
+from diffstat.cli.resampling import seed_option
 
 
 def _sizes(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
@@ -29,14 +24,11 @@ def _sizes(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
     "--nobs",
     metavar="N[,N]",
     default="100",
-    show_default=True,
     callback=_sizes,
     help="Rows in each group.",
 )
-@click.option("-p", "--variables", "p", default=20, show_default=True, help="How many.")
-@click.option(
-    "--changes", default=5, show_default=True, help="Variables or pairs that differ."
-)
+@click.option("-p", "--variables", "p", default=20, help="How many.")
+@click.option("--changes", default=5, help="Variables or pairs that differ.")
 @click.option(
     "--effect",
     type=float,
@@ -50,19 +42,9 @@ def _sizes(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
     "latent.",
 )
 @click.option("--df", type=float, help="Heavy tails: a t's degrees of freedom.")
-@click.option("--seed", "rng", type=click.IntRange(0), default=0, show_default=True)
-@click.option(
-    "--out",
-    type=OUTPUT,
-    callback=table_path,
-    help="Write the data to a .csv, .tsv or .json file, instead of printing them.",
-)
-@click.option(
-    "--truth",
-    type=OUTPUT,
-    callback=table_path,
-    help="Write every true difference to such a file.",
-)
+@seed_option
+@table_option("--out", "the data, instead of printing them,")
+@table_option("--truth", "every true difference")
 @click.option(
     "--target",
     metavar="NAME",
@@ -96,4 +78,4 @@ def command(
     if out:
         write_table(study.data, out)
     else:
-        click.echo(table_text(study.data, ".csv"), nl=False)
+        print_table(study.data, ".csv")

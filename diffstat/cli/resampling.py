@@ -1,4 +1,4 @@
-"""The option --scheduler, which sends a command's resampling to a Dask cluster."""
+"""The options about resampling: its seed, its threads, and a Dask cluster for it."""
 
 import functools
 import logging
@@ -11,6 +11,13 @@ from typing import Any
 import click
 
 _PATIENCE = 5  # seconds for the scheduler to answer
+
+seed_option = click.option(
+    "--seed", "rng", type=click.IntRange(0), default=0, help="Seeds the random steps."
+)
+jobs_option = click.option(
+    "--jobs", "n_jobs", type=click.IntRange(1), help="Threads; by default all cores."
+)
 
 
 def scheduler_option(command: Callable[..., None]) -> Callable[..., None]:
