@@ -15,36 +15,21 @@ from typing import TYPE_CHECKING, Any
 from diffstat._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from diffstat import datasets, diagnostics, simulate
-    from diffstat.comparison import compare
-    from diffstat.models.logit import DiffLogit
-    from diffstat.models.means import DiffMeans
-    from diffstat.models.network import DiffNetwork
-    from diffstat.reading import read_table
-    from diffstat.results.loading import load
-    from diffstat.solvers.conformance import check_solver
-    from diffstat.solvers.contract import Solver
-    from diffstat.solvers.glasso import graphical_lasso, graphical_lasso_path
-    from diffstat.solvers.logistic import logistic_lasso_path
-    from diffstat.solvers.registry import register_solver
-
-__all__ = [
-    "DiffLogit",
-    "DiffMeans",
-    "DiffNetwork",
-    "Solver",
-    "check_solver",
-    "compare",
-    "datasets",
-    "diagnostics",
-    "graphical_lasso",
-    "graphical_lasso_path",
-    "load",
-    "logistic_lasso_path",
-    "read_table",
-    "register_solver",
-    "simulate",
-]
+    from diffstat import datasets as datasets
+    from diffstat import diagnostics as diagnostics
+    from diffstat import simulate as simulate
+    from diffstat.comparison import compare as compare
+    from diffstat.models.logit import DiffLogit as DiffLogit
+    from diffstat.models.means import DiffMeans as DiffMeans
+    from diffstat.models.network import DiffNetwork as DiffNetwork
+    from diffstat.reading import read_table as read_table
+    from diffstat.results.loading import load as load
+    from diffstat.solvers.conformance import check_solver as check_solver
+    from diffstat.solvers.contract import Solver as Solver
+    from diffstat.solvers.glasso import graphical_lasso as graphical_lasso
+    from diffstat.solvers.glasso import graphical_lasso_path as graphical_lasso_path
+    from diffstat.solvers.logistic import logistic_lasso_path as logistic_lasso_path
+    from diffstat.solvers.registry import register_solver as register_solver
 
 # Names load on first use, so that `diffstat --help` need not wait for NumPy.
 _HOMES = {
@@ -61,6 +46,7 @@ _HOMES = {
     "read_table": "reading",
     "register_solver": "solvers.registry",
 }
+__all__ = sorted([*_HOMES, "datasets", "diagnostics", "simulate"])
 
 
 def __getattr__(name: str) -> Any:

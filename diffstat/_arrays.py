@@ -47,8 +47,7 @@ def is_rounding(left: Array, whole: Array) -> Mask:
 
 def squares(X: Array) -> Array:
     """Each column's sum of squares."""
-    total: Array = np.einsum("ij,ij->j", X, X)
-    return total
+    return np.einsum("ij,ij->j", X, X)
 
 
 def nonzero(scale: Array) -> Array:

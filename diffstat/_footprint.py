@@ -13,43 +13,23 @@ _SOLVERS = {
     "logistic":  (112, 128),
     "fused":     (152, 208),
 }
-_OTHERS = {
-    #            shared, for each job
-    "fit":        (90, 60),
-    "matrices":   (48, 0),
-    "simulation": (72, 0),
-    "truth":      (48, 0),
-}
 # fmt: on
 _HELD = 36  # by the estimator of all the rows, while jobs fit parts of them
 _KEPT = 80  # by two routes' results, while they are compared
 _ROWS = 32  # bytes for each of the n x p values, in each job
-
-_NAMES = {
-    "fit": "testing a network",
-    "any": "even the leanest analysis of a network",
-    "sparse": "a sparse estimate for a network",
-    "ebic": "choosing the penalty for a network",
-    "cv": "cross-validating a network",
-    "stability": "stability selection for a network",
-    "compare": "comparing routes for a network",
-    "matrices": "checking the matrices for a network",
-    "simulation": "simulating a network",
-    "truth": "listing the pairs in a network",
-}
 
 
 def network_jobs(
     request: str, n: int, p: int, method: str = "glasso", n_jobs: int | None = 1
 ) -> int | None:
     """``n_jobs``, or as many as fit in memory. Refuse the request if none does."""
-    shared, per_job = _bytes_per_entry(request, method)
+    what, shared, per_job = _needs(request, method)
     try:
         jobs = jobs_that_fit(
             n_jobs if per_job else 1,
             shared * p * p,
             per_job * p * p + _ROWS * n * p,
-            f"{_NAMES[request]} of {p:,} variables",
+            f"{what} of {p:,} variables",
             "Use a machine or job with more memory, or fewer variables",
         )
     except NotEnoughMemoryError as error:
@@ -61,15 +41,19 @@ def network_jobs(
     return jobs if per_job else n_jobs
 
 
-def _bytes_per_entry(request: str, method: str) -> tuple[int, int]:
+def _needs(request: str, method: str) -> tuple[str, int, int]:
+    """A request in words, and its bytes for each entry: shared, and for each job."""
     # A plugin's needs are unknown, so it is taken to be as lean as the leanest.
     once, path = _SOLVERS.get(method, _SOLVERS["glasso"])
     return {
-        "any": (once, 0),
-        "sparse": (once, 0),
-        "ebic": (path, 0),
-        "cv": (_HELD, path),
-        "stability": (_HELD, path),
-        "compare": (_KEPT, _HELD + path),
-        **_OTHERS,
+        "fit": ("testing a network", 90, 60),
+        "any": ("even the leanest analysis of a network", once, 0),
+        "sparse": ("a sparse estimate for a network", once, 0),
+        "ebic": ("choosing the penalty for a network", path, 0),
+        "cv": ("cross-validating a network", _HELD, path),
+        "stability": ("stability selection for a network", _HELD, path),
+        "compare": ("comparing routes for a network", _KEPT, _HELD + path),
+        "matrices": ("checking the matrices for a network", 48, 0),
+        "simulation": ("simulating a network", 72, 0),
+        "truth": ("listing the pairs in a network", 48, 0),
     }[request]

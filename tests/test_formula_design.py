@@ -109,7 +109,8 @@ def test_covariates_and_excluded_columns_leave_the_dot(data):
     design = build_design("y ~ . - u | age + C(site)", data, exclude=["v", "stage"])
     assert_frame_equal(design.exog, from_formulaic("a + b + dose + flag", data))
     assert_frame_equal(design.covariates, from_formulaic("age + C(site)", data))
-    assert design.columns == ["y", "a", "b", "dose", "flag", "age", "site"]
+    used = data[["a", "b", "dose", "flag", "age", "site"]]
+    assert_frame_equal(design.encoder.encode(used)[0], design.exog)
 
 
 def test_roles_that_do_not_conflict(data):
@@ -216,7 +217,7 @@ def test_odd_names_work_through_the_dot(data):
     design = build_design("y ~ . - 1 | C(site) + np.log(b)", odd)
     assert list(design.exog) == [str(name) for name in ODD_NAMES]
     assert_array_equal(design.exog, values)
-    assert design.columns == ["y", *ODD_NAMES, "site", "b"]
+    assert design.adjusted_for == ["C(site) (3 categories)", "np.log(b) (slope)"]
     assert_frame_equal(design.encoder.encode(odd)[0], design.exog)
     products = build_design("y ~ (. - site - b):b", odd).exog
     assert list(products) == [f"{name}:b" for name in ODD_NAMES]
@@ -294,7 +295,8 @@ def test_an_array_in_the_context_acts_as_a_column(data):
     data.loc[103, "a"] = np.nan
     design = build_design("y ~ w + I(a * w)", data, context={"w": w})
     assert_allclose(design.exog, np.column_stack([w, data["a"] * w]))
-    assert design.columns == ["y", "a"]
+    new = data[["a"]].assign(w=w)
+    assert_frame_equal(design.encoder.encode(new)[0], design.exog)
     with pytest.raises(ValueError, match="no column 'w'"):
         design.encoder.encode(data)
     assert_refused("y ~ w", data, "different index", context={"w": pd.Series(w)})

@@ -1,4 +1,4 @@
-"""Recommend a route only when the intervals single it out."""
+"""Which route to prefer: only one that the intervals single out, and in theory."""
 
 import pandas as pd
 
@@ -61,3 +61,23 @@ def _wins(differences: pd.DataFrame, measure: str) -> dict[tuple[str, str], str]
                 f"{abs(gap):.3f} (95% interval {low:.3f} to {high:.3f})"
             )
     return wins
+
+
+def regime(rates: pd.DataFrame) -> str | None:
+    """Weigh the networks' degree against the changes; None unless both were fitted."""
+    sparsity = rates.groupby("symbol")["sparsity"].min()
+    if "d" not in sparsity or "s" not in sparsity:
+        return None
+    d, s = sparsity["d"], sparsity["s"]
+    counts = f"up to {d} non-zeros a row in the networks, {s} in their difference"
+    if s == 0:
+        return f"No regime shows ({counts}): the direct route selects no change."
+    if s < d:
+        return (
+            f"The data look like dense networks with few changes ({counts}), which "
+            "favours a direct method."
+        )
+    return (
+        f"The data look like sparse networks with many changes ({counts}), which "
+        "favours a graphical lasso per group."
+    )

@@ -81,8 +81,9 @@ class Route:
         self, model: DiffModel, train: Indices, test: Indices, **options: Any
     ) -> Array:
         """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
-        part = _with_sample(model, model.study.take(train))
-        unseen = model.study.take(test)
+        part, unseen = copy.copy(model), model.study.take(test)
+        part.study = model.study.take(train)
+        part.layout = dataclasses.replace(model.layout, sizes=part.study.sizes)
         classifier = self.fit(part, n_jobs=1, **options).record.estimate.classifier
         odds = classifier.log_odds(unseen.X, unseen.Z)
         if self.generative or model.layout.estimand.on_edges:
@@ -96,9 +97,7 @@ ROUTES = (
     Route("generative", DiffMeans, "threshold", generative=True),
     Route("discriminative", DiffLogit, "lasso", generative=False),
 )
-
-
-NETWORK_ROUTES = (
+_NETWORK_ROUTES = (
     Route("generative", DiffNetwork, "glasso", generative=True, target="precision"),
     Route(
         "discriminative", DiffNetwork, "logistic", generative=False, target="precision"
@@ -106,20 +105,22 @@ NETWORK_ROUTES = (
 )
 
 
-def named_routes(routes: Sequence[Route] | str) -> Sequence[Route]:
+def checked_routes(routes: Any) -> Sequence[Route]:
     """The routes to a difference in ``"means"`` or in ``"network"``, or those given."""
-    return (
-        {"means": ROUTES, "network": NETWORK_ROUTES}.get(routes, ())
-        if isinstance(routes, str)
-        else routes
-    )
-
-
-def _with_sample(model: DiffModel, study: Study) -> DiffModel:
-    other = copy.copy(model)
-    other.study = study
-    other.layout = dataclasses.replace(model.layout, sizes=study.sizes)
-    return other
+    if isinstance(routes, str):
+        routes = {"means": ROUTES, "network": _NETWORK_ROUTES}.get(routes, ())
+    if not (
+        isinstance(routes, Sequence)
+        and len(routes) >= 2
+        and all(isinstance(route, Route) for route in routes)
+    ):
+        raise ValueError(
+            "routes must be 'means', 'network', or two or more comparison.Route"
+        )
+    names = [MAJORITY, COVARIATES, *(route.name for route in routes)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the routes need names of their own, not {names[2:]}")
+    return routes
 
 
 def prior_odds(train: Study) -> float:
@@ -136,5 +137,4 @@ def covariate_odds(train: Study, test: Study) -> Array:
     rows, y = (train.Z - centre) / scale, train.y.astype(float)
     problem = LogisticProblem(rows, y, np.ones(len(scale)))
     (fit,) = Method(get_solver("lasso")).path(problem, [0.1 / len(y)])
-    odds: Array = fit.intercept + (test.Z - centre) / scale @ fit.estimate
-    return odds
+    return fit.intercept + (test.Z - centre) / scale @ fit.estimate

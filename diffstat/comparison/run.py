@@ -14,8 +14,8 @@ from diffstat.comparison.routes import (
     COVARIATES,
     MAJORITY,
     Route,
+    checked_routes,
     covariate_odds,
-    named_routes,
     prior_odds,
 )
 from diffstat.comparison.tables import HeldOut
@@ -79,26 +79,23 @@ def compare(
         caller = sys._getframe(1)
         options["context"] = {**caller.f_globals, **caller.f_locals}
     base = DiffLogit.from_formula(formula, data, **options)
-    return compare_on(
-        base, routes=routes, alpha=alpha, n_folds=n_folds, rng=rng, n_jobs=n_jobs
-    )
+    return compare_on(base, routes, alpha, n_folds, rng, n_jobs)
 
 
 def compare_on(
     base: DiffModel,
-    *,
-    routes: Sequence[Route] | str = "means",
+    routes: Sequence[Route] | str,
     alpha: str | float,
     n_folds: int,
     rng: Seed,
     n_jobs: int | None,
 ) -> Comparison:
     """`compare`, on the rows of a model that keeps only complete ones."""
-    routes = named_routes(routes)
-    _check_routes(routes)
+    routes = checked_routes(routes)
+    require_count("n_folds", n_folds, 2)
     study, entropy = base.study, as_entropy(rng)
     generator = np.random.default_rng(entropy)
-    fold = _outer_folds(study, n_folds, generator)
+    fold = study.exchange.folds(min(n_folds, *study.sizes), generator)
     count, training = int(fold.max()) + 1, _training_sets(study, fold, generator)
     models = {route: route.on_rows_of(base) for route in routes}
     for route, model in models.items():
@@ -129,25 +126,6 @@ def compare_on(
         odds = pd.concat(by_fold).iloc[row_order].set_axis(base.row_labels)
         curve[round(np.mean([len(rows) for rows in sets]))] = HeldOut(odds, study, fold)
     return Comparison(base.layout, fits, curve)
-
-
-def _check_routes(routes: Any) -> None:
-    if not (
-        isinstance(routes, Sequence)
-        and len(routes) >= 2
-        and all(isinstance(route, Route) for route in routes)
-    ):
-        raise ValueError(
-            "routes must be 'means', 'network', or two or more comparison.Route"
-        )
-    names = [MAJORITY, COVARIATES, *(route.name for route in routes)]
-    if len(set(names)) < len(names):
-        raise ValueError(f"the routes need names of their own, not {names[2:]}")
-
-
-def _outer_folds(study: Study, n_folds: int, rng: np.random.Generator) -> Indices:
-    require_count("n_folds", n_folds, 2)
-    return study.exchange.folds(min(n_folds, *study.sizes), rng)
 
 
 def _training_sets(

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Array, Indices
-from diffstat.comparison.recommendation import recommend
-from diffstat.comparison.regime import regime
+from diffstat.comparison.recommendation import recommend, regime
 from diffstat.comparison.routes import COVARIATES, MAJORITY
 from diffstat.comparison.uncertainty import COLUMNS, mean_loss
 from diffstat.record.layout import Layout
@@ -29,20 +28,18 @@ class HeldOut:
     def losses(self, measure: str, rule: str) -> Array:
         against = np.where(self.study.y, -1, 1) * self.odds[rule].to_numpy()
         # Even odds are a toss of a coin, and count as half a mistake.
-        losses: Array = (
-            np.heaviside(against, 0.5)
-            if measure == "error"
-            else np.logaddexp(0, against)
-        )
-        return losses
+        if measure == "error":
+            return np.heaviside(against, 0.5)
+        return np.logaddexp(0, against)
+
+    def _mean(self, losses: Array) -> list[float]:
+        return mean_loss(losses, self.fold, self.study.exchange.units)
 
     def scores(self) -> pd.DataFrame:
-        rows = []
-        for measure, rule in product(MEASURES, map(str, self.odds)):
-            numbers = mean_loss(
-                self.losses(measure, rule), self.fold, self.study.exchange.units
-            )
-            rows.append([measure, rule, *numbers])
+        rows = [
+            [measure, rule, *self._mean(self.losses(measure, rule))]
+            for measure, rule in product(MEASURES, map(str, self.odds))
+        ]
         table = pd.DataFrame(rows, columns=["measure", "route", *COLUMNS])
         ceiling = np.where(table["measure"] == "error", 1, np.inf)
         return table.assign(
@@ -54,9 +51,7 @@ class HeldOut:
         rows = []
         for measure, (a, b) in product(MEASURES, combinations(map(str, self.odds), 2)):
             gaps = self.losses(measure, a) - self.losses(measure, b)
-            rows.append(
-                [measure, a, b, *mean_loss(gaps, self.fold, self.study.exchange.units)]
-            )
+            rows.append([measure, a, b, *self._mean(gaps)])
         return pd.DataFrame(rows, columns=["measure", "route", "minus", *COLUMNS])
 
 

@@ -137,12 +137,10 @@ def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Assess
     rest = fit.log_odds(study.X, study.Z) - loss.design @ theta
     theta[: loss.free] = rest @ loss.design.fixed / len(rest)
     if penalty is None and slopes.all():
-        return _assessment(
-            theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT), len(rest)
-        )
-    return _assessment(
-        theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT), len(rest)
-    )
+        found = theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
+    else:
+        found = theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)
+    return _assessment(found, len(rest))
 
 
 def _products(study: Study, fit: DifferenceClassifier, _: float | None) -> Assessment:

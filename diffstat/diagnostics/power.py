@@ -3,17 +3,13 @@
 import math
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import entr, expit, ndtr, ndtri, stdtrit
 
-from diffstat._checks import (
-    require_fraction,
-    require_sizes,
-)
+from diffstat._checks import require_fraction, require_sizes
 from diffstat._typing import Array
 from diffstat.solvers.bisection import least_positive, least_whole
 from diffstat.solvers.ordering import ascending
@@ -177,11 +173,8 @@ class Plan(ABC):
         if self.paired and ratio != 1:
             raise ValueError("paired groups have equal sizes, so ratio must be 1")
         if not (isinstance(effect, numbers.Real) and 0 < abs(effect) < self.largest):
-            below = (
-                "finite"
-                if self.largest == math.inf
-                else f"below {self.largest:g} in size"
-            )
+            bounded = self.largest < math.inf
+            below = f"below {self.largest:g} in size" if bounded else "finite"
             raise ValueError(f"effect must be non-zero and {below}, not {effect!r}")
 
         def sizes(smaller: int) -> tuple[int, int]:
@@ -290,8 +283,7 @@ class LogitPlan(Plan):
 
 
 def _entropy(chance: Array) -> Array:
-    bits: Array = entr(chance) + entr(1 - np.minimum(chance, 1))
-    return bits
+    return entr(chance) + entr(1 - np.minimum(chance, 1))
 
 
 def assumed_design(
@@ -320,11 +312,7 @@ def assumed_design(
     >>> assumed_design("means", 1).required_nobs(0.5)
     (64, 64)
     """
-    plans: dict[str, Callable[..., Plan]] = {
-        "network": NetworkPlan,
-        "means": MeansPlan,
-        "logit": LogitPlan,
-    }
+    plans = {"network": NetworkPlan, "means": MeansPlan, "logit": LogitPlan}
     if model not in plans:
         raise ValueError(f"model must be one of {list(plans)}, not {model!r}")
     if not (isinstance(p, numbers.Integral) and p > (model == "network")):

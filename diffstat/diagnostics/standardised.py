@@ -72,8 +72,7 @@ class _Hessian(GramHessian):
     X: Any
 
     def block(self, rows: Indices, columns: Indices) -> Array:
-        block: Array = self.X.gram(rows, columns, self.weights)
-        return block
+        return self.X.gram(rows, columns, self.weights)
 
     def rough_inverse(self, support: Indices) -> Action:
         if len(support) > len(self.weights):

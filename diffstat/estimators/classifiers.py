@@ -176,8 +176,7 @@ class DifferenceClassifier(Classifier):
 
 def _form(left: Array, matrix: Array, right: Array) -> Array:
     """``x' matrix y`` for each row x of ``left`` and the same row y of ``right``."""
-    values: Array = np.einsum("ij,ij->i", times(left, matrix), right)
-    return values
+    return np.einsum("ij,ij->i", times(left, matrix), right)
 
 
 def quadratic(rows: Array, matrix: Array) -> Array:

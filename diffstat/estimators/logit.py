@@ -24,8 +24,7 @@ T = TypeVar("T")
 def group_means(study: Study) -> Array:
     """A row of means for each group."""
     members = np.array([~study.y, study.y], float)
-    means: Array = members / members.sum(axis=1, keepdims=True) @ study.X
-    return means
+    return members / members.sum(axis=1, keepdims=True) @ study.X
 
 
 class LogisticLasso(Estimator):
@@ -137,5 +136,4 @@ def _log_loss(odds: Array, y: Array | Mask) -> Array:
     """The mean along the last axis; these steps vectorise, as logaddexp does not."""
     against = (1 - 2.0 * y) * odds
     losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    mean: Array = losses.mean(axis=-1)
-    return mean
+    return losses.mean(axis=-1)

@@ -81,8 +81,7 @@ class Networks(Association):
 
     def diagonal_in_units(self, precision: Array) -> Array:
         """The diagonal that completes those, if the target is the precision matrix."""
-        values: Array = precision.diagonal() / self.scale[0] ** 2
-        return values
+        return precision.diagonal() / self.scale[0] ** 2
 
 
 def partial_correlations(precision: Array) -> Array:

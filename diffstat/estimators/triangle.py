@@ -10,14 +10,12 @@ from diffstat._typing import Array
 
 def upper(matrix: NDArray[Any]) -> NDArray[Any]:
     """The entries above the diagonal, row by row."""
-    entries: NDArray[Any] = matrix[~np.tri(len(matrix), dtype=bool)]
-    return entries
+    return matrix[~np.tri(len(matrix), dtype=bool)]
 
 
 def place_of(rows: NDArray[Any], columns: NDArray[Any], p: int) -> NDArray[Any]:
     """Where these entries above the diagonal come in `upper`'s order."""
-    places: NDArray[Any] = rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
-    return places
+    return rows * (2 * p - 1 - rows) // 2 + columns - rows - 1
 
 
 def edge_products(by_variable: Array) -> Array:

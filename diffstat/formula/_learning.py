@@ -15,7 +15,7 @@ from diffstat.formula import _formulaic, recipe
 from diffstat.formula._formulaic import COLUMN, Coded, Contrasts, keys_of
 from diffstat.formula._sources import Evaluated, FactorSource, as_value_error
 from diffstat.formula._table import NUMBER_KINDS, DataView, quote, require_categories
-from diffstat.formula.recipe import Factor, Input, LiveFactor, Product, Recipe
+from diffstat.formula.recipe import Factor, Input, Learnt, LiveFactor, Product, Recipe
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Part:
 
     recipe: Recipe
     coded: pd.DataFrame
-    columns: list[str]  # Of the data.
     # Each term's texts (several for a run of copies), their width, and any levels.
     terms: list[tuple[list[str], int, list[Any] | None]]
 
@@ -64,13 +63,11 @@ def learn(
     structures = factors.contrasts.products(coded)
 
     names: list[str] = []
-    columns: list[str] = []
     products: list[Product] = []
     described: list[tuple[list[str], int, list[Any] | None]] = []
     for term, run in zip(terms, copies, strict=True):
         if run:
             names += run
-            columns += run
             described.append((run, 1, None))
             continue
         start = len(names)
@@ -80,12 +77,11 @@ def learn(
                 labels, parts = zip(*reversed(chosen), strict=True)
                 products.append(Product(len(names), multiplier, list(parts)))
                 names.append(":".join(labels))
-        columns += [name for key in keys_of(term) for name in sources[key].columns]
         key = ":".join(keys_of(term))
         levels = factors.contrasts.levels(key)
         described.append(([key.replace(COLUMN, "")], len(names) - start, levels))
     learnt = Recipe(names, factors.found, products)
-    return Part(learnt, learnt.encode(table, factors.known), columns, described)
+    return Part(learnt, learnt.encode(table, factors.known), described)
 
 
 class _Factors:
@@ -146,9 +142,7 @@ class _Factors:
         return Factor(source.text, source.code, inputs, records, width, levels, coding)
 
 
-def _record(
-    state: dict[str, Any],
-) -> recipe.Scaling | recipe.Polynomial | recipe.Spline:
+def _record(state: dict[str, Any]) -> Learnt:
     if "knots" in state:
         return recipe.Spline(**state)
     return recipe.Scaling(**state) if "center" in state else recipe.Polynomial(**state)

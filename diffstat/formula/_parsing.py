@@ -29,11 +29,6 @@ class Side:
         self.has_dot = bool(dots)
         self._dot_is_multiplied = any(dots)
 
-    @classmethod
-    def of_dot(cls) -> Side:
-        """Return the side that is only `.`."""
-        return cls(Tree.of_dot(), {})
-
     def named_columns(self) -> list[str]:
         """Return the columns that are written out and not subtracted."""
         terms = self._terms([2 * COLUMN])  # A stand-in keeps the age of `.:age`.

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import ast
 import builtins
-import importlib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from diffstat._typing import Indices
 from diffstat.formula import _expressions, _formulaic
 from diffstat.formula._formulaic import BUILT_INS, COLUMN
 from diffstat.formula._table import DataView, Kind, quote
 
 _LEVEL_ATTRIBUTES = {"str", "isin", "map", "replace"}
 
-Rows = NDArray[np.intp]
-Evaluated = tuple[Rows, Any]  # Some rows, and a factor's values there.
+Evaluated = tuple[Indices, Any]  # Some rows, and a factor's values there.
 
 
 @contextmanager
@@ -66,7 +65,7 @@ class FactorSource:
     def subject(self) -> str:
         return f"Column {self.text!r}" if self.code is None else f"Term {self.text}"
 
-    def complete_rows(self, table: DataView) -> Rows:
+    def complete_rows(self, table: DataView) -> Indices:
         present = [table.present(name) for name in self.columns]
         return np.flatnonzero(np.all(present, axis=0))
 
@@ -74,7 +73,7 @@ class FactorSource:
         rows = self.complete_rows(table)
         return rows, self.evaluate(table, rows) if len(rows) else None
 
-    def evaluate(self, table: DataView, rows: Rows, **overrides: Any) -> Any:
+    def evaluate(self, table: DataView, rows: Indices, **overrides: Any) -> Any:
         """Return the values at `rows`. The first call fixes all state."""
         inputs = {}
         for key, (name, keep_text) in self.inputs.items():
@@ -90,7 +89,9 @@ class FactorSource:
                     self.code, inputs, self.state, overrides
                 )
             else:
-                names = {**self._namespace(overrides), **inputs}
+                modules = {k: import_module(v) for k, v in self.modules.items()}
+                functions = {**_expressions.FUNCTIONS, **BUILT_INS, **overrides}
+                names = {**functions, **modules, **self.constants, **inputs}
                 values = _formulaic.run_as_python(self.code, names, self.state)
             is_flat = not isinstance(values, dict) and np.ndim(values) == 1
             if is_flat and not _formulaic.is_wrapped(values):
@@ -100,12 +101,7 @@ class FactorSource:
                     raise ValueError("it does not give one value for each row.")
         return values
 
-    def _namespace(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
-        modules = {k: importlib.import_module(v) for k, v in self.modules.items()}
-        functions = {**_expressions.FUNCTIONS, **BUILT_INS, **overrides}
-        return {**functions, **modules, **self.constants}
-
-    def require_defined(self, undefined: Any, table: DataView, rows: Rows) -> None:
+    def require_defined(self, undefined: Any, table: DataView, rows: Indices) -> None:
         """Refuse to let the result of log(0) pass for a missing cell."""
         if undefined.any():
             row = rows[np.argmax(undefined)]

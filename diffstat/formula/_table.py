@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
+from diffstat._typing import Array, Indices, Mask
 from diffstat._words import nearest
 from diffstat.columns.numbers import parse_numbers
 
@@ -29,9 +30,8 @@ class DataView:
                 f"The data must be a pandas DataFrame, not {type(data).__name__}."
             )
         self.data = data
-        self._labels: Sequence[Hashable] = data.columns.tolist()
         self._dtypes = data.dtypes.tolist()
-        self.names = [str(label) for label in self._labels]
+        self.names = [str(label) for label in data.columns.tolist()]
         self._positions = {name: i for i, name in enumerate(self.names)}
         self._repeated = {name for name, n in Counter(self.names).items() if n > 1}
 
@@ -44,7 +44,9 @@ class DataView:
     def require(self, name: str) -> None:
         """Refuse a name that no column has, and suggest the nearest."""
         if name not in self._positions:
-            raise ValueError(f"The data have no column {name!r}.{self._suggest(name)}")
+            near = nearest(name, self.names)
+            hint = f" Did you mean {quote(near, always=True)}?" if near else ""
+            raise ValueError(f"The data have no column {name!r}.{hint}")
 
     def position(self, name: str) -> int:
         """Return the position of the one column called `name`."""
@@ -55,15 +57,11 @@ class DataView:
             )
         return self._positions[name]
 
-    def label(self, name: str) -> Hashable:
-        """Return the column's name as the frame has it, which may be an integer."""
-        return self._labels[self.position(name)]
-
     def column(self, name: str) -> pd.Series[Any]:
         """Return a column unchanged."""
         return self.data.iloc[:, self.position(name)]
 
-    def present(self, name: str) -> NDArray[np.bool_]:
+    def present(self, name: str) -> Mask:
         """Tell which cells of a column are not missing."""
         column = self.column(name)
         if column.dtype.kind == "f":  # Arrow's floats can hold NaN as well as null.
@@ -89,7 +87,7 @@ class DataView:
                     found.add(name)
         return found
 
-    def numbers(self, names: Sequence[str | None]) -> NDArray[np.float64]:
+    def numbers(self, names: Sequence[str | None]) -> Array:
         """Return columns as a new float matrix, with NaN in the missing cells.
 
         Where a name is None, the column is left for the caller to fill.
@@ -129,7 +127,7 @@ class DataView:
             )
         return "other"
 
-    def read(self, name: str, kind: Kind, rows: NDArray[np.intp]) -> pd.Series[Any]:
+    def read(self, name: str, kind: Kind, rows: Indices) -> pd.Series[Any]:
         """Return a column as `kind`, at `rows`, none of which may be missing."""
         column = self.column(name)
         if isinstance(kind, pd.CategoricalDtype):
@@ -153,7 +151,7 @@ class DataView:
         self,
         subject: str,
         values: pd.Series[Any],
-        rows: NDArray[np.intp],
+        rows: Indices,
         dtype: pd.CategoricalDtype,
     ) -> None:
         """Refuse `values`, found at `rows`, that are not categories of `dtype`."""
@@ -163,11 +161,10 @@ class DataView:
             levels = dtype.categories.tolist()
             is_number = dtype.categories.dtype.kind == "i" and "(" not in subject
             known = ", ".join(map(repr, levels[:10])) + ", ..." * (len(levels) > 10)
+            advice = " For a slope, write the covariate inside I()." * is_number
             raise ValueError(
                 f"{subject} has the unknown level {values.tolist()[first]!r} in "
-                f"{self.row(rows[first])}. The known levels are {known}."
-                + " For a slope, write the covariate inside I()."
-                * is_number
+                f"{self.row(rows[first])}. The known levels are {known}.{advice}"
             )
 
     def _require_numbers(self, name: str, cells: NDArray[Any]) -> NDArray[Any]:
@@ -179,10 +176,6 @@ class DataView:
                 f"{self.row(first)}."
             )
         return numbers
-
-    def _suggest(self, name: str) -> str:
-        near = nearest(name, self.names)
-        return f" Did you mean {quote(near, always=True)}?" if near else ""
 
 
 def quote(name: str, *, always: bool = False) -> str:

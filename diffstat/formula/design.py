@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from diffstat.columns.covariates import as_categories
+from diffstat.formula._formulaic import Tree
 from diffstat.formula._parsing import Side, parse
 from diffstat.formula._table import DataView
 from diffstat.formula.recipe import LiveFactor, Recipe
 
-__all__ = ["Design", "Encoder", "build_design", "check_formula", "code_columns"]
 
-
+@dataclass(frozen=True, eq=False)
 class Encoder:
     """Builds the columns of a design for new rows.
 
@@ -25,16 +25,15 @@ class Encoder:
     from :attr:`Design.encoder`.
     """
 
-    def __init__(self, variables: Recipe, covariates: Recipe | None) -> None:
-        self.variables = variables
-        self.covariates = covariates
+    terms: Recipe
+    after_bar: Recipe | None
 
     def portable(self) -> Encoder:
         """Return an equivalent made of plain values, which can be saved.
 
         If any term needs the caller's code, it takes columns that are already coded.
         """
-        sides = [side for side in (self.variables, self.covariates) if side]
+        sides = [side for side in (self.terms, self.after_bar) if side]
         if not any(isinstance(f, LiveFactor) for side in sides for f in side.factors):
             return self
         variables, *covariates = (Recipe(s.names, [], [], precoded=True) for s in sides)
@@ -64,10 +63,10 @@ class Encoder:
             had: a new level, or text in place of a number.
         """
         table = DataView(new_data)
-        exog = self.variables.encode(table)
-        if self.covariates is None:
+        exog = self.terms.encode(table)
+        if self.after_bar is None:
             return exog, None
-        covariates = self.covariates.encode(table)
+        covariates = self.after_bar.encode(table)
         return exog, covariates if covariates.shape[1] else None
 
 
@@ -87,9 +86,6 @@ class Design:
         The same for the terms after ``|``; None if they give no column.
     adjusted_for : list of str
         Each of those terms, and whether it was taken as categories or as a slope.
-    columns : list
-        The columns of the data that the formula uses: those of the label, then the
-        variables, then the covariates.
     encoder : Encoder
         Builds `exog` and `covariates` for new rows.
     """
@@ -98,7 +94,6 @@ class Design:
     exog: pd.DataFrame
     covariates: pd.DataFrame | None
     adjusted_for: list[str]
-    columns: list[Hashable]
     encoder: Encoder
 
 
@@ -180,10 +175,8 @@ def build_design(
             "after the '~', or write '.' for all that have no other role."
         )
     _require_unique_names(exog, covariates)
-    used = label_columns + variables.columns + (adjusters.columns if adjusters else [])
-    columns = [table.label(name) for name in dict.fromkeys(used) if name not in vectors]
     terms = adjusters.describe() if adjusters else []
-    return Design(endog, exog, covariates, terms, columns, encoder)
+    return Design(endog, exog, covariates, terms, encoder)
 
 
 def check_formula(formula: str, data: pd.DataFrame) -> None:
@@ -210,7 +203,7 @@ def code_columns(
     """Code every column as a covariate; also say how, and give new rows' encoder."""
     names = list(map(str, data.columns))
     table = DataView(_with_categories(data, set(names), n_units or len(data)))
-    part = Side.of_dot().as_part(table, names)
+    part = Side(Tree.of_dot(), {}).as_part(table, names)
     _require_unique_names(part.coded, None)
     return part.coded, part.describe(), Encoder(part.recipe, None)
 

@@ -71,6 +71,9 @@ class Spline:
     knots: Array
 
 
+Learnt = Scaling | Polynomial | Spline
+
+
 @dataclass(frozen=True)
 class Factor:
     """A column or an expression, and its coding as `width` numeric columns."""
@@ -78,7 +81,7 @@ class Factor:
     text: str
     expression: str | None
     inputs: list[Input]
-    learnt: list[Scaling | Polynomial | Spline]
+    learnt: list[Learnt]
     width: int
     levels: list[Any] | None
     coding: Array | None  # a row for each level

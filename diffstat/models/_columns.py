@@ -22,16 +22,14 @@ def is_constant(X: Array, rows: Mask | None = None) -> Mask:
         block = X[:, part] if rows is None else X.T[part].compress(rows, axis=1).T
         low[part] = np.fmin.reduce(block, axis=0, initial=np.inf)
         high[part] = np.fmax.reduce(block, axis=0, initial=-np.inf)
-    flat: Mask = high - low <= 1e-15 * np.maximum(np.abs(low), np.abs(high))
-    return flat
+    return high - low <= 1e-15 * np.maximum(np.abs(low), np.abs(high))
 
 
 def is_explained(X: Array, Z: Array) -> Mask:
     """Which complete columns are linear functions of the covariates."""
     if not Z.size:
         return np.zeros(X.shape[1], bool)
-    explained: Mask = Adjusted(X, Z).spread == 0
-    return explained
+    return Adjusted(X, Z).spread == 0
 
 
 def _tolerance(rows: Any, ones: Any, unpaired: bool) -> Any:
@@ -45,8 +43,7 @@ def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> 
     rows, ones, overlap = present.sum(axis=0), grams[:, 0, 0], grams[:, 0, 1:]
     inverses = np.linalg.pinv(grams[:, 1:, 1:], 1e-12, hermitian=True)
     left = ones - np.einsum("jk,jkl,jl->j", overlap, inverses, overlap)
-    determined: Mask = np.maximum(left, 0) < _tolerance(rows, ones, unpaired)
-    return determined
+    return np.maximum(left, 0) < _tolerance(rows, ones, unpaired)
 
 
 def is_confounded(study: Study) -> Mask:

@@ -28,7 +28,7 @@ from diffstat.study import Study
 
 def _refuse_nominal(encoder: Any) -> None:
     """The dummies of one column exclude each other, so their edges mean nothing."""
-    for factor in encoder.variables.factors:
+    for factor in encoder.terms.factors:
         if len(factor.levels or ()) > 2:
             raise ValueError(
                 f"{factor.text!r} has {len(factor.levels)} categories, so it cannot be "

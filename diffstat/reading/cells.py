@@ -139,9 +139,9 @@ def _convert(table: Table, name: str, cells: NDArray[Any], request: Request) -> 
     if spellings and {text.lower() for text in spellings} <= {"true", "false"}:
         truth = _by_distinct(cells, lambda text: text.lower() == "true")
         complete = len(present) == len(cells)
-        return (
-            truth if role is Role.LABEL and not complete else _numeric(truth, complete)
-        )
+        if role is Role.LABEL and not complete:
+            return truth
+        return truth.astype(bool if complete else float)
     if role is Role.LABEL or named_like_id(name):
         return _as_labels(table, name, cells, role)
 
@@ -173,10 +173,6 @@ def _convert(table: Table, name: str, cells: NDArray[Any], request: Request) -> 
         first = int(words.argmax())
         table.fault(name, not_a_number(cells[first], name), table.frame.index[first])
     return _text(cells)
-
-
-def _numeric(truth: NDArray[Any], complete: bool) -> NDArray[Any]:
-    return truth.astype(bool if complete else float)
 
 
 def _text(cells: NDArray[Any]) -> list[Any]:

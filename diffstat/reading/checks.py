@@ -104,10 +104,8 @@ def refuse_missing_codes(table: Table, numbers: pd.DataFrame) -> None:
         coded |= cells
     if coded.sum() > 1 or np.isin(values[coded], _USUAL).any():
         codes = [spelling(code) for code in np.unique(values[coded]).tolist()]
-        columns, option = (
-            numbers.columns[np.flatnonzero(coded.any(axis=0))],
-            ",".join(codes),
-        )
+        columns = numbers.columns[np.flatnonzero(coded.any(axis=0))]
+        option = ",".join(codes)
         raise table.error(
             f"{', '.join(codes)} in {listing(columns)} may be real, or mean missing. "
             f"Say which: --na={option} for missing, or an empty --na= for real (in "

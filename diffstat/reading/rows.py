@@ -83,12 +83,9 @@ def without_captions(table: Table, rows: list[Row]) -> list[Row]:
             stop = last
     for where, captions in [("above", rows[:start]), ("below", rows[stop:])]:
         if captions:
-            table.note(f"left out the text {where} the table: {texts_of(captions)}.")
+            texts = every(clipped(" ".join(row.filled())) for row in captions)
+            table.note(f"left out the text {where} the table: {texts}.")
     return rows[start:stop]
-
-
-def texts_of(rows: list[Row]) -> str:
-    return every(clipped(" ".join(row.filled())) for row in rows)
 
 
 def _repeats(row: Row) -> bool:

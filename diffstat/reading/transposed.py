@@ -99,10 +99,8 @@ def _add_annotations(table: Table, turned: Table, request: Request) -> None:
     if not rows:
         return
     about = Table(table.source, table.name, unit="sample", decimal=table.decimal)
-    about.frame, about.notes = (
-        pd.DataFrame(rows).reindex(turned.frame.index),
-        turned.notes,
-    )
+    about.frame = pd.DataFrame(rows).reindex(turned.frame.index)
+    about.notes = turned.notes
     request.match_case(about)
     if request.group is not None:
         unused = [name for name in about.frame.columns if name not in request.wanted]

@@ -140,14 +140,8 @@ def networks(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
     for g, level in enumerate(choosing.group_names(fit)):
         shift = 2 * reach * g
         circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, shift)
-        ax.text(
-            shift,
-            ax.get_ylim()[1],
-            plain(level, 40),
-            ha="center",
-            va="bottom",
-            weight="bold",
-        )
+        name_at = shift, ax.get_ylim()[1]
+        ax.text(*name_at, plain(level, 40), ha="center", va="bottom", weight="bold")
     shown = f"{len(places):,} of {layout.count:,} pairs"
     ax.set_title(f"Each group's {name} ({shown})", fontsize=11, pad=20)
     pale = Line2D([], [], color=RED, alpha=0.3, lw=2), "pale: not found to differ"

@@ -13,6 +13,9 @@ from statsmodels.iolib.table import SimpleTable
 from diffstat.report.escaping import for_latex, for_spreadsheet
 
 WIDTH = 78
+_WRAPPER = textwrap.TextWrapper(
+    WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+)
 
 
 class TextTable(SimpleTable):  # type: ignore[misc]
@@ -24,7 +27,8 @@ class TextTable(SimpleTable):  # type: ignore[misc]
     def __init__(
         self, rows: list[list[str]], header: list[str] | None, title: str, aligns: str
     ) -> None:
-        self.rows, self.header, self.aligns = rows, header, aligns
+        self.rows, self.aligns = rows, aligns
+        self.head = [header] if header else []  # as rows, of which there may be none
         super().__init__(rows, None, None, title, data_aligns=aligns)
         if header:
             self.insert(0, header, datatype="data")
@@ -32,7 +36,7 @@ class TextTable(SimpleTable):  # type: ignore[misc]
     def as_text(self, **options: Any) -> str:
         if options:
             return str(super().as_text(**options))
-        rows = [self.header, *self.rows] if self.header else self.rows
+        rows = [*self.head, *self.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         widths[0] += max(WIDTH - sum(widths) - 2 * (len(widths) - 1), 0)
         line = "  ".join(
@@ -41,7 +45,7 @@ class TextTable(SimpleTable):  # type: ignore[misc]
         )
         lines = [line.format(*row) for row in rows]
         rule = "=" * len(lines[0])
-        if self.header:
+        if self.head:
             lines.insert(1, "-" * len(rule))
         return "\n".join([self.title.center(len(rule)), rule, *lines, rule])
 
@@ -50,15 +54,10 @@ class TextTable(SimpleTable):  # type: ignore[misc]
             cells = f"</{tag}> <{tag}>".join(map(html.escape, row))
             return f"<tr><{tag}>{cells}</{tag}></tr>"
 
-        return "\n".join(
-            [
-                '<table class="simpletable">',
-                f"<caption>{html.escape(self.title)}</caption>",
-                *([line("th", self.header)] if self.header else []),
-                *(line("td", row) for row in self.rows),
-                "</table>",
-            ]
-        )
+        caption = f"<caption>{html.escape(self.title)}</caption>"
+        lines = [line("th", row) for row in self.head]
+        lines += [line("td", row) for row in self.rows]
+        return "\n".join(['<table class="simpletable">', caption, *lines, "</table>"])
 
     def as_latex_tabular(self, center: bool = True, **_: Any) -> str:
         def line(row: list[str]) -> str:
@@ -67,7 +66,7 @@ class TextTable(SimpleTable):  # type: ignore[misc]
         lines = [
             rf"\begin{{tabular}}{{{self.aligns}}}",
             r"\toprule",
-            *([line(self.header), r"\midrule"] if self.header else []),
+            *(line(row) + "\n\\midrule" for row in self.head),
             *map(line, self.rows),
             r"\bottomrule",
             r"\end{tabular}",
@@ -77,9 +76,7 @@ class TextTable(SimpleTable):  # type: ignore[misc]
         )
 
     def as_csv(self, **_: Any) -> str:
-        return _as_csv(
-            [[self.title], *([self.header] if self.header else []), *self.rows]
-        )
+        return _as_csv([[self.title], *self.head, *self.rows])
 
 
 def facts_table(title: str, facts: dict[str, str]) -> TextTable:
@@ -118,16 +115,7 @@ class TextSummary(Summary):  # type: ignore[misc]
         return (self.extra_txt or "").splitlines()
 
     def as_text(self) -> str:
-        notes = "\n".join(
-            textwrap.fill(
-                note,
-                WIDTH,
-                subsequent_indent="  ",
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
-            for note in self._notes()
-        )
+        notes = "\n".join(map(_WRAPPER.fill, self._notes()))
         return "\n\n".join([*map(str, self.tables), notes]).rstrip()
 
     def as_html(self) -> str:

@@ -1,12 +1,6 @@
 """The one engine for folds, shuffles and subsamples."""
 
-from diffstat.resampling.draws import Seed, as_entropy
-from diffstat.resampling.engine import run_tasks
+from diffstat.resampling.engine import Seed, as_entropy, run_tasks
 from diffstat.resampling.process_wide import one_blas_thread
 
-__all__ = [
-    "Seed",
-    "as_entropy",
-    "one_blas_thread",
-    "run_tasks",
-]
+__all__ = ["Seed", "as_entropy", "one_blas_thread", "run_tasks"]

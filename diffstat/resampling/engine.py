@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from diffstat._checks import as_generator
 from diffstat._cores import job_count
 from diffstat._interrupt import checkpoint
 from diffstat.resampling.process_wide import one_blas_thread
@@ -15,8 +16,14 @@ from diffstat.resampling.progress import progress
 from diffstat.resampling.threads import on_threads
 
 T = TypeVar("T")
+Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _in_task: ContextVar[bool] = ContextVar("in_task", default=False)
+
+
+def as_entropy(rng: Seed) -> int:
+    """One number from which every task's own generator is derived."""
+    return int(as_generator(rng).integers(2**63))
 
 
 def run_tasks(

@@ -148,7 +148,7 @@ class Results(Showing, Planning):
         path : str or path-like
             A file of that name is replaced only once the new one is whole.
         """
-        from diffstat.storage import write
+        from diffstat.storage.archive import write
 
         write(self.record, path)
 

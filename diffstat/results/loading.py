@@ -12,7 +12,7 @@ from diffstat.results.results import (
     RegularizedResults,
     StabilityResults,
 )
-from diffstat.storage import read
+from diffstat.storage.archive import read
 
 
 @dataclass(frozen=True, repr=False)

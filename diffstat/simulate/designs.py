@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffstat._checks import (
-    as_generator,
-    require_count,
-)
+from diffstat._checks import as_generator, require_count
 from diffstat._footprint import network_jobs
 from diffstat._memory import require
 from diffstat._typing import Array

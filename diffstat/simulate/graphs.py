@@ -35,8 +35,7 @@ def _scale_free(p: int, rng: np.random.Generator) -> Array:
 
 
 def _dense(p: int, rng: np.random.Generator) -> Array:
-    edges: Array = np.tril(rng.choice([-0.4, 0.4], (p, p)), -1) / np.sqrt(p)
-    return edges
+    return np.tril(rng.choice([-0.4, 0.4], (p, p)), -1) / np.sqrt(p)
 
 
 def _latent(p: int, rng: np.random.Generator) -> Array:

@@ -1,15 +1,12 @@
 """The D-trace loss on standardised variables, and its restriction to a few entries."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from diffstat import _checks
 from diffstat._ext import dtrace
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.solvers.contract import DifferenceProblem
-
-Places = NDArray[np.intp]
 
 
 class Loss:
@@ -38,7 +35,7 @@ class Loss:
 class WorkingSet:
     """Entries of the upper triangle; a value on the diagonal counts twice."""
 
-    def __init__(self, loss: Loss, places: Places) -> None:
+    def __init__(self, loss: Loss, places: Indices) -> None:
         self.loss, self.places = loss, places
         self.rows, self.columns = pairs = np.array(np.divmod(places, loss.p), np.intc)
         self.difference = loss.difference.take(places)
@@ -68,7 +65,7 @@ class WorkingSet:
         out[self.columns, self.rows] += x
         return out
 
-    def violators(self, x: Array, alpha: float) -> tuple[Places, Array]:
+    def violators(self, x: Array, alpha: float) -> tuple[Indices, Array]:
         """The entries outside the set that should not be zero, and by how much."""
         loss, used = self.loss, self.used
         both = np.r_[x, x], (self.local.ravel(), self.local[::-1].ravel())

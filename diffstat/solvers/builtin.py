@@ -58,33 +58,14 @@ def _fused_penalty(problem: DifferenceProblem, change: float) -> float:
     return _logistic_penalty(problem, change) + imbalance * problem.network_alpha
 
 
-_DIRECT = frozenset({"precision"})
-_UNPENALISED = frozenset({"unpenalised"})
+_FREE = frozenset({"unpenalised"})
+_DIRECT = _FREE | {"precision"}
+_BOTH_TARGETS = _DIRECT | {"partial_correlation"}
 SOLVERS = (
-    Solver("threshold", MeansProblem.kind, _threshold, _UNPENALISED),
-    Solver(
-        "lasso",
-        LogisticProblem.kind,
-        _lasso,
-        _UNPENALISED,
-        prepare=logistic.PreparedLasso,
-    ),
-    Solver(
-        "glasso", PrecisionProblem.kind, _glasso, _UNPENALISED, sparse=_sparse_glasso
-    ),
-    Solver(
-        "logistic",
-        DifferenceProblem.kind,
-        products.solve,
-        _DIRECT | _UNPENALISED,
-        _logistic_penalty,
-    ),
-    Solver("dtrace", DifferenceProblem.kind, dtrace.solve, _DIRECT | _UNPENALISED),
-    Solver(
-        "fused",
-        DifferenceProblem.kind,
-        fused.solve,
-        _DIRECT | _UNPENALISED | {"partial_correlation"},
-        _fused_penalty,
-    ),
+    Solver("threshold", "means", _threshold, _FREE),
+    Solver("lasso", "logistic", _lasso, _FREE, prepare=logistic.PreparedLasso),
+    Solver("glasso", "precision", _glasso, _FREE, sparse=_sparse_glasso),
+    Solver("logistic", "difference", products.solve, _DIRECT, _logistic_penalty),
+    Solver("dtrace", "difference", dtrace.solve, _DIRECT),
+    Solver("fused", "difference", fused.solve, _BOTH_TARGETS, _fused_penalty),
 )

@@ -6,9 +6,9 @@ import numpy as np
 
 from diffstat import _checks
 from diffstat._ext import dtrace
-from diffstat._typing import Array, Mask
+from diffstat._typing import Array, Indices, Mask
 from diffstat.solvers._convergence import warn_unconverged
-from diffstat.solvers._dtrace_loss import Loss, Places, WorkingSet
+from diffstat.solvers._dtrace_loss import Loss, WorkingSet
 from diffstat.solvers._dtrace_ray import RayTest
 from diffstat.solvers.contract import DifferenceProblem, NoOptimumError, Solution
 from diffstat.solvers.ordering import largest
@@ -136,7 +136,7 @@ class _Path:
             return False
         return self.rays.is_unbounded(entries, step, alpha)
 
-    def _admit(self, places: Places, excess: Array, keep: Mask) -> None:
+    def _admit(self, places: Indices, excess: Array, keep: Mask) -> None:
         """Swap the entries not to ``keep`` for the worst violators."""
         room = max(200, int(keep.sum()))
         if len(places) > room:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from diffstat import _checks, _memory
 from diffstat._ext import glasso, symmetric
-from diffstat._typing import Array, Mask
+from diffstat._typing import Array
 from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
@@ -69,30 +69,16 @@ class GlassoFit:
         return vars(self) | full | {"_blocks": []}
 
 
+def _stacked(name: str) -> property:
+    return property(lambda path: np.array([getattr(fit, name) for fit in path]))
+
+
 class GlassoPath(tuple[GlassoFit, ...]):
     """One `GlassoFit` per penalty. Its attributes stack theirs along a first axis."""
 
     __slots__ = ()
-
-    @property
-    def alphas(self) -> Array:
-        return np.array([fit.alpha for fit in self])
-
-    @property
-    def precision(self) -> Array:
-        return np.array([fit.precision for fit in self])
-
-    @property
-    def covariance(self) -> Array:
-        return np.array([fit.covariance for fit in self])
-
-    @property
-    def gap(self) -> Array:
-        return np.array([fit.gap for fit in self])
-
-    @property
-    def converged(self) -> Mask:
-        return np.array([fit.converged for fit in self])
+    alphas, gap, converged = _stacked("alpha"), _stacked("gap"), _stacked("converged")
+    precision, covariance = _stacked("precision"), _stacked("covariance")
 
 
 def graphical_lasso(

@@ -94,26 +94,7 @@ def logistic_lasso_path(
     p = X.shape[1]
     weights = np.ones(p) if weights is None else _checks.as_weights(weights, (p,))
     design = SparseDesign(X) if sparse.issparse(X) else DenseDesign(X)
-    return follow_path(design, y, penalties, weights, tol, maxiter)
-
-
-def follow_path(
-    X: Columns,
-    y: Array,
-    alphas: list[float],
-    weights: Array,
-    tol: float = _TOL,
-    maxiter: int = _MAXITER,
-) -> LogisticPath:
-    """`logistic_lasso_path`, for arguments that are checked and prepared."""
-    count = len(alphas)
-    coef, intercept = np.zeros((count, len(weights))), np.empty(count)
-    gap, n_iter = np.empty(count), np.empty(count, np.intp)
-    follower = Follower(X, y, weights, tol, maxiter)
-    for k in sorted(range(count), key=alphas.__getitem__, reverse=True):
-        intercept[k], gap[k], n_iter[k] = follower.solve(alphas[k], coef[k])
-    converged = _converged(alphas, gap, follower.target)
-    return LogisticPath(np.array(alphas), coef, intercept, gap, converged, n_iter)
+    return PreparedLasso(design, y, tol, maxiter).follow(penalties, weights)
 
 
 def solutions(path: LogisticPath) -> Iterator[Solution]:
@@ -125,15 +106,24 @@ def solutions(path: LogisticPath) -> Iterator[Solution]:
 class PreparedLasso:
     """Paths and folds that share one design. A fold masks its held-out rows."""
 
-    X: DenseDesign
+    X: Columns
     y: Array
     tol: float = _TOL
     maxiter: int = _MAXITER
 
+    def follow(self, alphas: list[float], weights: Array) -> LogisticPath:
+        """`logistic_lasso_path`, for arguments that are checked and prepared."""
+        count = len(alphas)
+        coef, intercept = np.zeros((count, len(weights))), np.empty(count)
+        gap, n_iter = np.empty(count), np.empty(count, np.intp)
+        follower = Follower(self.X, self.y, weights, self.tol, self.maxiter)
+        for k in sorted(range(count), key=alphas.__getitem__, reverse=True):
+            intercept[k], gap[k], n_iter[k] = follower.solve(alphas[k], coef[k])
+        converged = _converged(alphas, gap, follower.target)
+        return LogisticPath(np.array(alphas), coef, intercept, gap, converged, n_iter)
+
     def path(self, alphas: list[float], weights: Array) -> Iterator[Solution]:
-        return solutions(
-            follow_path(self.X, self.y, alphas, weights, self.tol, self.maxiter)
-        )
+        return solutions(self.follow(alphas, weights))
 
     def held_out_odds(
         self, alphas: list[float], weights: Array, held: Indices

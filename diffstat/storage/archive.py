@@ -26,14 +26,15 @@ def write(fit: Fit, path: str | os.PathLike[str]) -> None:
     plain = _name_arrays(header_of(fit), arrays)
     check_arrays(arrays, fit.layout)
     document = {"format_version": VERSION, "written_by": __version__, **plain}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", compresslevel=1) as archive,
+    ):
         with _create(archive, _HEADER, deflate=True) as member:
             member.write(json.dumps(document, indent=1, allow_nan=False).encode())
         for where, array in arrays.items():
-            large = array.nbytes > 2**30
-            with _create(
-                archive, member_for(where), _compresses(array), large
-            ) as member:
+            name, large = member_for(where), array.nbytes > 2**30
+            with _create(archive, name, _compresses(array), large) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -122,7 +123,6 @@ def _create(
     archive: zipfile.ZipFile, name: str, deflate: bool, large: bool = False
 ) -> IO[bytes]:
     archive.compression = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
-    archive.compresslevel = 1
     # A member opened by name has a fixed date, so equal results give equal files.
     return archive.open(name, "w", force_zip64=large)
 

@@ -3,7 +3,6 @@
 So the names of the fields of `Fit`, and of the records in it, are in users' files.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import cattrs
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan, Plan
 from diffstat.estimators import classifiers
 from diffstat.formula.design import Encoder
-from diffstat.formula.recipe import Polynomial, Recipe, Scaling, Spline
+from diffstat.formula.recipe import Learnt, Polynomial, Scaling, Spline
 from diffstat.inputs.coder import RowCoder
 from diffstat.record.fit import Fit, Rows
 from diffstat.storage.values import from_plain, register, register_kinds, to_plain
@@ -28,11 +27,7 @@ KINDS: dict[Any, dict[str, type]] = {
         "difference": classifiers.DifferenceClassifier,
     },
     Plan: {"means": MeansPlan, "logit": LogitPlan, "network": NetworkPlan},
-    Scaling | Polynomial | Spline: {
-        "scaling": Scaling,
-        "polynomial": Polynomial,
-        "spline": Spline,
-    },
+    Learnt: {"scaling": Scaling, "polynomial": Polynomial, "spline": Spline},
 }
 
 
@@ -65,36 +60,22 @@ def fit_of(header: dict[str, Any]) -> Fit:
 
 
 @dataclass(frozen=True)
-class SavedEncoder:
-    terms: Recipe
-    after_bar: Recipe | None
+class _SavedCoder(RowCoder):
+    """`RowCoder` with the types that it only names, as formulaic is slow to import."""
 
-
-@dataclass(frozen=True)
-class SavedCoder:
-    """A `RowCoder` whose encoders are recipes, which hold no code."""
-
-    columns: list[Hashable]
-    analysed: list[int]
-    formula: SavedEncoder | None
-    covariate_columns: list[Hashable]
-    covariates: SavedEncoder | None
+    formula: Encoder | None
+    covariates: Encoder | None
 
 
 def _write_coder(coder: RowCoder) -> Any:
-    fields = dict(vars(coder))
-    for name in ("formula", "covariates"):
-        if encoder := fields[name] and fields[name].portable():
-            fields[name] = SavedEncoder(encoder.variables, encoder.covariates)
-    return to_plain(SavedCoder(**fields))
+    formula, covariates = (
+        e and e.portable() for e in (coder.formula, coder.covariates)
+    )
+    return to_plain(replace(coder, formula=formula, covariates=covariates), _SavedCoder)
 
 
 def _read_coder(saved: Any, _: Any) -> RowCoder:
-    fields = dict(vars(from_plain(saved, SavedCoder)))
-    for name in ("formula", "covariates"):
-        if recipes := fields[name]:
-            fields[name] = Encoder(recipes.terms, recipes.after_bar)
-    return RowCoder(**fields)
+    return RowCoder(**vars(from_plain(saved, _SavedCoder)))
 
 
 register(RowCoder, _write_coder, _read_coder)

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from diffstat._checks import (
-    require_count,
-)
+from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import run_tasks

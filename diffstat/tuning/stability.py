@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffstat._checks import (
-    require_count,
-)
+from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimator
 from diffstat.resampling import run_tasks
