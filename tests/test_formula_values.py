@@ -26,8 +26,9 @@ def data():
 def test_identifier(dtype, repeats, data):
     data["id"] = pd.Series([f"s{i // repeats}" for i in range(N)], data.index, dtype)
     assert_refused("y ~ .", data, "'id'", "identifier", ". - id")
-    assert "id" not in build_design("y ~ . - id", data).columns
-    assert "id" not in build_design("y ~ .", data, exclude=["id"]).columns
+    expected = build_design("y ~ .", data.drop(columns="id")).exog
+    assert_frame_equal(build_design("y ~ . - id", data).exog, expected)
+    assert_frame_equal(build_design("y ~ .", data, exclude=["id"]).exog, expected)
 
 
 def test_dummies_for_pairs_can_be_asked_for(data):

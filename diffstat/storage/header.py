@@ -3,6 +3,7 @@
 So the names of the fields of `Fit`, and of the records in it, are in users' files.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,10 +61,13 @@ def fit_of(header: dict[str, Any]) -> Fit:
 
 
 @dataclass(frozen=True)
-class _SavedCoder(RowCoder):
-    """`RowCoder` with the types that it only names, as formulaic is slow to import."""
+class SavedCoder:
+    """`RowCoder`'s fields with real types: it only names `Encoder`, a slow import."""
 
+    columns: list[Hashable]
+    analysed: list[int]
     formula: Encoder | None
+    covariate_columns: list[Hashable]
     covariates: Encoder | None
 
 
@@ -71,11 +75,11 @@ def _write_coder(coder: RowCoder) -> Any:
     formula, covariates = (
         e and e.portable() for e in (coder.formula, coder.covariates)
     )
-    return to_plain(replace(coder, formula=formula, covariates=covariates), _SavedCoder)
+    return to_plain(replace(coder, formula=formula, covariates=covariates), SavedCoder)
 
 
 def _read_coder(saved: Any, _: Any) -> RowCoder:
-    return RowCoder(**vars(from_plain(saved, _SavedCoder)))
+    return RowCoder(**vars(from_plain(saved, SavedCoder)))
 
 
 register(RowCoder, _write_coder, _read_coder)
