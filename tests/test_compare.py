@@ -220,3 +220,9 @@ def test_network_routes_report_the_regime(networks, finding):
         "estimate"
     ]
     assert errors["discriminative"] < 0.45
+
+
+def test_a_nominal_column_is_no_node_of_a_compared_network():
+    data = ds.simulate.network(30, 3, changes=1).data.assign(site=20 * list("abc"))
+    with pytest.raises(ValueError, match="'site' has 3 categories"):
+        ds.compare("group ~ .", data, routes="network")

@@ -219,3 +219,17 @@ def test_a_covariate_level_in_one_group_costs_only_its_own_rows():
     )
     np.testing.assert_allclose(whole.params, shared.params, atol=0.01)
     assert whole.predict()[:10].max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"threshold": 0}, "only a network takes threshold"),
+        ({"network_alpha": 0.1}, "only a network takes network_alpha"),
+        ({"method": ["lasso"]}, "is not one of this model's"),
+    ],
+)
+def test_options_that_suit_no_logit_are_refused(options, message):
+    model = ds.DiffLogit.from_formula("group ~ .", ds.simulate.means(20, 5).data)
+    with pytest.raises(ValueError, match=message):
+        model.fit_regularized(**options)

@@ -59,7 +59,7 @@ class Route:
         options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
-            Designed(variables, layout.covariates, []),
+            Designed(variables, layout.covariates, [], encoder=base.coder.formula),
             covariates=pd.DataFrame(study.Z),
             pairs=study.units,
             **options,

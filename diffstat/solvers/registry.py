@@ -81,7 +81,7 @@ def get_solver(name: str, kinds: Collection[str] = KINDS) -> Solver:
     """The solver of that name, which must be of one of these kinds."""
     # Built-ins come first, so nothing that is installed can change a default.
     known = _BUILT_IN | _registered | _borrowed.get({})
-    solver = known.get(name)
+    solver = known.get(name) if isinstance(name, str) else None
     if solver is None and (points := _installed(name)):
         solver = _load(points[0], rivals=points[1:])
     if solver is not None and solver.kind in kinds:
