@@ -12,7 +12,7 @@ from diffstat.results.results import (
     RegularizedResults,
     StabilityResults,
 )
-from diffstat.storage import read
+from diffstat.storage.archive import read
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +23,7 @@ class SavedModel(Named):
     formula: str | None
     coder: RowCoder | None
     set_aside: dict[Hashable, str]
-    sample = None
+    study = None
 
 
 def load(path: str | os.PathLike[str]) -> Results:
