@@ -2,9 +2,8 @@
 
     python benchmarks/calibration.py [STUDY ...] [--data FOLDER] [--runs N]
 
-Every fit has default settings, unless --permutations is given.
- The studies are in calibration_studies.py, which the
-tests run too, in small.
+Every fit has default settings, unless --permutations is given. The studies are in
+calibration_studies.py, which the tests run too, in small.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """Small seeded tables, shared by the tests of the models."""
 
+import calibration_studies as studies
 import numpy as np
 import pandas as pd
 
@@ -32,3 +33,9 @@ def split(frame):
 def words(results):
     """The summary's text, without its line breaks and padding."""
     return " ".join(str(results.summary()).split())
+
+
+def average(run, count, n_permutations=199):
+    """The mean of each number that a calibration study gives, over the first seeds."""
+    rows = [studies.run_with(n_permutations, run, seed) for seed in range(count)]
+    return pd.DataFrame(rows).mean()

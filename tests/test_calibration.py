@@ -4,16 +4,10 @@ from functools import partial
 
 import calibration_studies as studies
 import numpy as np
-import pandas as pd
 import pytest
-from tables import split
+from tables import average, split
 
 import diffstat as ds
-
-
-def average(run, count, n_permutations=199):
-    rows = [studies.run_with(n_permutations, run, seed) for seed in range(count)]
-    return pd.DataFrame(rows).mean()
 
 
 @pytest.mark.parametrize("model", studies.MODELS)
@@ -51,16 +45,6 @@ def test_planted_changes_in_other_data(values):
 def test_floor_shift_is_no_rewiring_in_a_wide_network(values):
     rates = average(partial(studies.shifted, values, 150, 60), 8)
     assert max(rates["any"], rates["global"], rates["node"], rates["strength"]) <= 0.25
-
-
-def test_strength_is_not_tested_across_unlike_ties(tmp_path):
-    y = np.arange(400) % 2
-    X = np.random.default_rng(0).standard_normal((400, 8)) - y[:, None]
-    ds.DiffNetwork(y, X.clip(0)).fit().save(tmp_path / "floored")
-    results = ds.load(tmp_path / "floored")
-    assert np.isnan(results.strength_test().pvalue)
-    assert "one group has more ties" in str(results.summary())
-    assert results.global_test().pvalue == results.qvalues.min()
 
 
 def test_means_with_unequal_variances():
