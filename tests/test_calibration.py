@@ -29,7 +29,7 @@ def test_raw_network_is_calibrated_despite_outliers():
 def test_planted_network_changes():
     rates = average(partial(studies.planted, "banded", "gaussian", (50, 50)), 20)
     assert rates["fdr"] <= 0.12
-    assert rates["power"] > 1.2 * rates["rival_power"]
+    assert rates["power"] > 1.8 * rates["rival_power"]
     assert rates["cover_unchanged"] >= 0.93
     assert rates["cover_changed"] >= 0.9
 

@@ -72,10 +72,25 @@ def test_draws_that_are_made_again_equal_those_kept(model, monkeypatch):
 
 
 def test_unequal_sizes_do_not_bias_the_edges():
-    rng, y = np.random.default_rng(0), np.arange(540) < 40
+    """Uncentred, the chain's own edges have a mean score of -3.4."""
+    y, X = np.arange(540) < 40, chain(np.random.default_rng(0), 540, 60, rho=0.8)
     first, second = np.triu_indices(60, 1)
-    scores = [fit(ds.DiffNetwork, y, chain(rng, 540, 60)).tvalues for _ in range(3)]
-    assert abs(np.mean(scores, axis=0)[second == first + 1].mean()) < 0.25
+    assert abs(fit(ds.DiffNetwork, y, X).tvalues[second == first + 1].mean()) < 1
+
+
+def test_the_noise_of_ties_is_not_taken_for_edges():
+    y, X = np.arange(200) % 2, np.random.default_rng(0).random((200, 60)) < 0.5
+    for group in contrasts(y, X, 1).groups(y):
+        assert len(group.theta.values) / 2 < 0.01 * 60 * 59 / 2
+
+
+def test_heavy_tails_widen_an_edges_error():
+    rng, y = np.random.default_rng(0), np.arange(4000) % 2
+    X = rng.standard_normal((4000, 8))
+    X[:, :2] *= rng.choice([1, 3], (4000, 1), p=[0.8, 0.2])
+    errors = fit(ds.DiffNetwork, y, X, transform="none").bse.to_numpy()
+    # The variance of a correlation grows by E[s^4] / E[s^2]^2 for a shared scale s.
+    assert errors[0] / errors[-1] == pytest.approx(17**0.5 / 2.6, rel=0.15)
 
 
 def test_centres_that_are_noise_shrink_and_real_ones_hardly_do():
@@ -117,13 +132,12 @@ def test_intervals_reach_a_strong_edge_that_the_penalty_shrinks():
     assert (upper[(second == first + 1) & (first % 2 == 0)] >= 0.85).mean() >= 0.9
 
 
-def test_plain_differences_do_not_hide_each_other_in_small_groups():
-    rng, y = np.random.default_rng(0), np.arange(12) < 6
-    X = rng.standard_normal((12, 200)) + np.outer(y, 3.0 * (np.arange(200) < 20))
-    welch = studies.step_up(stats.ttest_ind(X[y], X[~y], equal_var=False).pvalue)
-    results = ds.DiffMeans(y, X).fit()
-    print(len(results.support), welch.sum(), results.pvalues.min(), results.qvalues.min())
-    assert len(results.support) >= 0.9 * welch.sum()
+def test_a_plain_difference_has_welchs_interval():
+    rng, y = np.random.default_rng(0), np.arange(220) < 20
+    X = rng.standard_normal((220, 3)) + 50 * y[:, None]
+    low, high = stats.ttest_ind(X[y], X[~y], equal_var=False).confidence_interval()
+    widths = np.diff(ds.DiffMeans(y, X).fit().conf_int())[:, 0]
+    assert widths == pytest.approx(high - low, rel=0.15)
 
 
 def test_wide_nulls_do_not_raise_the_bar_for_other_variables():
