@@ -24,7 +24,7 @@ import diffstat.formula.api as dsf
 from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.scores import normal_scores
 
-WARM_UP = 40
+PERMUTATIONS = 199  # the same for every input
 TOLERANCES = (1e-8, 1e-5)  # the benchmarks' usual one, and that of the test's solves
 
 
@@ -47,9 +47,10 @@ def time_fit(table, n_jobs):
     seconds = []
     while len(seconds) < 10 and sum(seconds) < 4:
         start = time.perf_counter()
-        results = dsf.diffnetwork("group ~ .", table).fit(n_jobs=n_jobs)
+        model = dsf.diffnetwork("group ~ .", table)
+        model.fit(n_permutations=PERMUTATIONS, n_jobs=n_jobs)
         seconds.append(time.perf_counter() - start)
-    return min(seconds), 2 * (1 + WARM_UP + results.n_permutations)
+    return min(seconds), 2 * (1 + PERMUTATIONS)
 
 
 def glassofast_seconds(X, y):

@@ -104,7 +104,7 @@ def test_a_copy_of_a_variable_is_no_discovery():
     y = np.arange(260) < 40
     for seed in range(4):
         X = chain(np.random.default_rng(seed), 260, 20).clip(0)
-        results = fit(ds.DiffNetwork, y, np.column_stack([X[:, 0] , X]))
+        results = fit(ds.DiffNetwork, y, np.column_stack([X[:, 0], X]))
         assert results.params.iloc[0] == pytest.approx(0, abs=1e-9)
 
 

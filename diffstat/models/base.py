@@ -78,7 +78,7 @@ class DiffModel(GroupData):
         fdr : float
             The false discovery rate at which ``support`` is held.
         n_permutations : int, optional
-            Shuffles of the labels; by default enough for ``fdr``.
+            Shuffles of the labels; by default 199 to 9,999, by the problem's size.
         rng : int or numpy.random.Generator
             Seeds the shuffles. The result does not depend on ``n_jobs``.
         n_jobs : int, optional

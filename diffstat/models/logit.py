@@ -18,6 +18,10 @@ class DiffLogit(DiffModel):
     endog, exog, covariates, pairs, reference, missing
         See `diffstat.models.base.DiffModel`.
 
+    References
+    ----------
+    Firth (1993), Biometrika 80, 27-38.
+
     Examples
     --------
     >>> import diffstat as ds

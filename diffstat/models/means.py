@@ -27,6 +27,10 @@ class DiffMeans(DiffModel):
     endog, exog, covariates, pairs, reference, missing
         See `diffstat.models.base.DiffModel`.
 
+    References
+    ----------
+    Chung and Romano (2013), Annals of Statistics 41, 484-507.
+
     Examples
     --------
     >>> import diffstat as ds

@@ -63,6 +63,10 @@ class DiffNetwork(DiffModel):
         Here or from a fit, before any work, if memory would not hold the p x p
         matrices. It is a ``ValueError`` too.
 
+    References
+    ----------
+    Jankova and van de Geer (2015), Electronic Journal of Statistics 9, 1205-1229.
+
     Examples
     --------
     >>> import diffstat as ds

@@ -117,6 +117,10 @@ def graphical_lasso(
         If the input is malformed, ``alpha`` is too small for an optimum to exist, or
         the work would not fit in memory.
 
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008), Biostatistics 9, 432-441.
+
     Examples
     --------
     >>> fit = graphical_lasso([[1.0, 0.6], [0.6, 1.0]], alpha=0.1)

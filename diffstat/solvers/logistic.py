@@ -81,6 +81,10 @@ def logistic_lasso_path(
         If the input is malformed, or unpenalised columns separate the classes, so
         that there is no optimum.
 
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), Journal of Statistical Software 33(1).
+
     Examples
     --------
     >>> X = [[0.0, 1.0], [1.0, 0.0], [2.0, 1.0], [3.0, 0.0]]
