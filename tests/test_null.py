@@ -44,7 +44,7 @@ def test_the_observed_labels_give_back_the_data(values, adjusted, seed):
     for orders in statistic.orders:
         for g, member in enumerate(association.members):
             scores = ordered_scores(association, g, member, orders[g])
-            assert scores.T == pytest.approx(association.rows[member])
+            assert scores == pytest.approx(association.rows[member].T)
 
 
 def test_shuffled_groups_keep_their_own_margins():
@@ -60,7 +60,7 @@ def test_latent_values_are_as_correlated_as_those_behind_the_ties():
     y, latent = np.arange(400) % 2, chain(np.random.default_rng(0), 400, 30, rho=0.7)
     orders = contrasts(y, latent > 0.8, 10).orders
     drawn = stats.norm.ppf((np.argsort(orders[-1][0]) + 0.5) / 400)
-    assert np.corrcoef(drawn).diagonal(1).mean() == pytest.approx(0.7, abs=0.1)
+    assert np.corrcoef(drawn).diagonal(1).mean() == pytest.approx(0.7, abs=0.04)
 
 
 @pytest.mark.parametrize("model", MODELS)

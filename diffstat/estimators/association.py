@@ -135,17 +135,20 @@ class Association:
         )
         return deviation, loadings[1:]
 
-    def covariance(self, g: int) -> Array:
-        """That of a group's `rows` or, with ties, its latent correlations."""
+    def _unclipped(self, g: int) -> Array:
         rows = self.rows[self.members[g]]
         S = rows.T @ rows
         S /= len(rows)
         np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
         if self.series is None:
             return S
-        S = latent_correlations(correlation(S), self.series[g], self.loadings[g])
-        S = clip_spectrum(S, len(rows))  # reusing the name frees memory
-        return correlation(S)
+        return latent_correlations(correlation(S), self.series[g], self.loadings[g])
+
+    def covariance(self, g: int) -> Array:
+        """That of a group's `rows` or, with ties, its latent correlations."""
+        if self.series is None:
+            return self._unclipped(g)
+        return correlation(clip_spectrum(self._unclipped(g), self.study.sizes[g]))
 
     def correlations(self, g: int) -> Array:
         return correlation(self.covariance(g))
@@ -153,12 +156,13 @@ class Association:
     def pooled_correlations(self) -> Array:
         """Both groups' correlations, each weighted by its information.
 
-        With these weights the average is uncorrelated with the difference.
+        With these weights the average is uncorrelated with the difference. Clipping
+        weakens correlations, so it comes last, when there is least noise to clip.
         """
         pooled, total = np.zeros((2, *2 * [len(self.values)]))
         for g, n in enumerate(self.study.sizes):
             weight = n * np.outer(self.reliability[g], self.reliability[g]) ** 2
-            pooled += weight * self.correlations(g)
+            pooled += weight * self._unclipped(g)
             total += weight
         return correlation(clip_spectrum(pooled / total, len(self.rows)))
 

@@ -99,12 +99,13 @@ def _pooled_precision(association: Association, glasso: Method) -> SparsePrecisi
     """The one latent network that both groups have under the null.
 
     A penalty would weaken its edges, and none would take noise for edges. So the lasso
-    only chooses them, and they are fitted again with a tenth of it (Meinshausen 2007).
+    only chooses them. They are fitted again with a hundredth of it, which keeps them
+    finite between copies of a variable (Meinshausen 2007).
     """
     pooled, weights = association.pooled_correlations(), association.penalty_weights
     alpha = network_penalty(*association.rows.shape)
     chosen = glasso.sparse(PrecisionProblem(pooled, weights), alpha, tol=_TOL)[0]
-    relaxed = np.where(chosen.dense(), 0.1, 1) * weights
+    relaxed = np.where(chosen.dense(), 0.01, 1) * weights
     return glasso.sparse(PrecisionProblem(pooled, relaxed), alpha, tol=_TOL)[0]
 
 
