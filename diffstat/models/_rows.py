@@ -80,7 +80,8 @@ def pair_codes(
                     f"pairs must match each subject once in each group, but group "
                     f"{level!r} has {fault} row for {listing(subjects[wrong])}"
                 )
-    return codes
+    # By their IDs, as text, so that the order of the rows does not change the shuffles.
+    return np.argsort(np.argsort(list(map(str, subjects)), kind="stable"))[codes]
 
 
 def complete_rows(

@@ -133,6 +133,10 @@ class Paired(Exchange):
         self.strata = self.units = np.unique(subjects, return_inverse=True)[1]
         self.partners, self.rows = np.lexsort((group, subjects)).reshape(-1, 2).T
 
+    def shuffle(self, count: int, rng: np.random.Generator) -> Labels:
+        swaps = rng.integers(2, size=(count, self.n_units), dtype=np.int8)
+        return self.group ^ swaps.take(self.units, axis=1)
+
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
         return rng.permutation(self.n_units)[self.units] % count
 
