@@ -10,25 +10,29 @@ cdef enum:
     CHUNK = 512
 
 
-def sum_powers(const float[:, ::1] z):
-    """Sum each column's scores, squares, cubes and fourth powers."""
-    cdef Py_ssize_t i, row, m = z.shape[1]
-    cdef double[:, ::1] out = np.zeros((4, m))
-    cdef double* sums = &out[0, 0]
+def add_powers(const float[:, ::1] z, double[:, ::1] out):
+    """Add each column's scores, squares and fourth powers to ``out``, and return it."""
+    cdef Py_ssize_t i, k, n, row, first = 0, m = z.shape[1]
+    cdef double[3][CHUNK] sums  # being local, it lets the loops vectorise
     cdef const float* scores
     cdef double x
     with nogil:
-        for row in range(z.shape[0]):
-            scores = &z[row, 0]
-            for i in range(m):
-                x = scores[i]
-                sums[i] += x
-                sums[m + i] += x * x
-            for i in range(m):
-                x = scores[i]
-                sums[2 * m + i] += x * x * x
-                sums[3 * m + i] += (x * x) * (x * x)
-    return np.asarray(out)
+        while first < m:
+            n = min(CHUNK, m - first)
+            for i in range(n):
+                sums[0][i] = sums[1][i] = sums[2][i] = 0
+            for row in range(z.shape[0]):
+                scores = &z[row, first]
+                for i in range(n):
+                    x = scores[i]
+                    sums[0][i] += x
+                    sums[1][i] += x * x
+                    sums[2][i] += (x * x) * (x * x)
+            for k in range(3):
+                for i in range(n):
+                    out[k, first + i] += sums[k][i]
+            first += n
+    return out.base
 
 
 cdef inline void summarise(Py_ssize_t n, double* squares, double* out) noexcept nogil:

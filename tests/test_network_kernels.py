@@ -177,10 +177,10 @@ def test_tally_refuses_a_score_that_is_not_finite(build, value):
 
 
 @each_build
-def test_sum_powers(build):
+def test_add_powers(build):
     z = 2 * np.random.default_rng(0).standard_normal((5, 37), "f4")
-    expected = [(z.astype(float) ** k).sum(axis=0) for k in (1, 2, 3, 4)]
-    assert_allclose(kernel(build, "tally").sum_powers(z), expected)
+    expected = [1 + (z.astype(float) ** k).sum(axis=0) for k in (1, 2, 4)]
+    assert_allclose(kernel(build, "tally").add_powers(z, np.ones((3, 37))), expected)
 
 
 def test_tied_scores_are_means_of_the_normal_over_their_quantiles():

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 
 from diffstat._typing import Array, Indices
 
-def sum_powers(z: NDArray[Any]) -> Array: ...
+def add_powers(z: NDArray[Any], out: Array) -> Array: ...
 def tally(
     z: NDArray[Any],
     evidence: NDArray[Any] | None,

@@ -50,7 +50,7 @@ class Standard(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Each parameter's mean score, square, cube and fourth power, over all draws."""
+    """Each parameter's mean score, square and fourth power, over all draws."""
 
     powers: Array
     others: int  # draws beside any one
@@ -62,7 +62,7 @@ class Moments(NamedTuple):
         it passes that mean by three standard errors.
         """
         share, zero = 1 / self.others / 3, np.zeros(self.powers.shape[1])
-        width = self.powers[3] * (self.others + 1) * share - math.sqrt(96 / self.others)
+        width = self.powers[2] * (self.others + 1) * share - math.sqrt(96 / self.others)
         return Standard(zero, 1.0, width, share)
 
     def beside_each_other(self) -> Standard:
@@ -106,14 +106,17 @@ def learn(
     few = (sampler.asked or 0) <= _MOST_ASKED
     keep = few and size <= _MOST_KEPT and _memory.fits(3 * size)
 
-    def reduce(scores: Scores) -> tuple[Array, Scores | None]:
-        scores = _compact(scores)
-        return kernel.sum_powers(scores.z), scores if keep else None
+    def powers(scores: Scores) -> Array:
+        return kernel.add_powers(_compact(scores).z, np.zeros((3, scores.z.shape[1])))
 
-    sums, kept = reduce(observed)[0], []
-    for powers, scores in sampler.run(null, reduce, "Permuting"):
-        sums += powers
-        kept += [scores] if scores else []
+    sums, kept = powers(observed), []
+    if keep:
+        for scores in sampler.run(null, _compact, "Permuting"):
+            kernel.add_powers(scores.z, sums)
+            kept.append(scores)
+    else:
+        for batch in sampler.run(null, powers, "Permuting"):
+            sums += batch
     sums /= null.size + 1
     return Moments(sums, null.size), kept if keep else None
 
