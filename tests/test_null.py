@@ -154,3 +154,12 @@ def test_no_pvalue_of_a_mean_is_below_welchs():
     X = rng.standard_cauchy((30, 100))
     welch = stats.ttest_ind(X[y], X[~y], equal_var=False).pvalue
     assert (fit(ds.DiffMeans, y, X).pvalues > 0.98 * welch).all()
+
+
+def test_noise_does_not_pass_for_a_variable_that_separates():
+    """Without the prior on the slopes, it is missed in one study of five."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((40, 100))
+        y = 50 * X[:, 0] + rng.logistic(size=40) > 0
+        assert list(fit(ds.DiffLogit, y, X).support) == ["x1"]
