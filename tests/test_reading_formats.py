@@ -149,7 +149,7 @@ def test_value_labels_and_missing_codes(run, kind):
 
 
 def test_sas_with_its_catalogue_of_labels(run):
-    # reference/sas_files.c wrote them: u is 0.5, 1.5, ..., but the first is .A
+    # reference/sas_files.md wrote them: u is 0.5, 1.5, ..., but the first is .A
     command = "means trial.sas7bdat --group arm"
     assert_estimates(run(command), {"u": 9 - 3.5})
     assert "active minus placebo" in run(command, "text").text
