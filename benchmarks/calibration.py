@@ -3,7 +3,7 @@
     python benchmarks/calibration.py [STUDY ...] [--data FOLDER] [--runs N]
 
 Every fit has default settings, unless --permutations is given. The studies are in
-calibration_studies.py, which the tests run too, in small.
+calibration_studies.py and design_studies.py, which the tests run too, in small.
 """
 
 import argparse
@@ -12,10 +12,13 @@ from functools import partial
 from pathlib import Path
 
 import calibration_studies as studies
+import design_studies as designs
 import inputs
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+
+MODELS = ("means", "logit", "network")
 
 
 def average(run, options):
@@ -128,9 +131,59 @@ def planned(options):
         yield cell, partial(studies.planned, *cell)
 
 
+def clusters(options):
+    for model in MODELS:
+        if options.data:
+            table = pd.read_csv(options.data / "studies" / "schools.csv.gz")
+            for count in (131, 12):
+                run = partial(designs.schools, table, count, model)
+                yield ("schools", count, model), run
+        for design in ("between", "within"):
+            yield ("diary", design, model), partial(designs.diary, design, model)
+            for donors in (4, 6, 8):
+                run = partial(designs.cells, design, donors, model)
+                yield ("cells", design, donors, model), run
+
+
+def gaps(options):
+    for model in MODELS:
+        yield ("sparse group", model), partial(designs.sparse_group, model)
+        for name, X, y in real_sets(options) if options.data else ():
+            yield (name, model), partial(designs.unequal_gaps, X, y.mean(), model)
+    for cell in [("ordinal", 500, 20), ("gaussian", 500, 20), ("gaussian", 150, 60)]:
+        yield ("few", *cell), partial(designs.few_gaps, *cell)
+    for shape in [(200, 400), (300, 100), (1000, 20)]:
+        for shares in [(0.03, 0.03), (0.1, 0.3)]:
+            yield ("slopes", shape, shares), partial(designs.logit_gaps, shape, shares)
+
+
+def groups(options):
+    for sizes in [(20,) * 3, (10, 20, 60), (15,) * 5, (8, 10, 20, 30, 60)]:
+        for spreads in (1, 1 / 3, 3):
+            run = partial(designs.group_means, sizes, spreads)
+            yield ("means", sizes, round(spreads, 2)), run
+    for sizes in [(150,) * 3, (80, 150, 400), (150,) * 5, (80, 100, 150, 200, 400)]:
+        for kind in ("gaussian", "ordinal"):
+            yield ("network", sizes, kind), partial(designs.group_networks, sizes, kind)
+    for model in ("means", "network"):
+        for name, X, _ in real_sets(options) if options.data else ():
+            for shares in [(1, 1, 1), (1, 1, 2, 2, 3)]:
+                run = partial(designs.real_groups, X, shares, model)
+                yield ("shuffled", name, len(shares), model), run
+
+
+def combined(options):
+    for model in ("means", "network"):
+        for design in ("between", "within"):
+            for count in (9, 18, 45):
+                run = partial(designs.combined, design, count, model)
+                yield (design, count, model), run
+
+
 OF_REAL_DATA = (shuffled, steadiness)
 SIMULATED = (planted, rewired, shifted, strength, means, skewed, logit, planned)
-STUDIES = {study.__name__: study for study in (*OF_REAL_DATA, *SIMULATED)}
+DESIGNS = (clusters, gaps, groups, combined)
+STUDIES = {study.__name__: study for study in (*OF_REAL_DATA, *SIMULATED, *DESIGNS)}
 
 
 def main():

@@ -50,24 +50,23 @@ def squares(X: Array) -> Array:
     return np.einsum("ij,ij->j", X, X)
 
 
-def nonzero(scale: Array) -> Array:
+def nonzero(scale: Array | float) -> Array:
     """A divisor that leaves constant columns at zero."""
     return np.where(scale > 0, scale, 1)
 
 
-def by_missing_pattern(X: Array) -> tuple[Indices, Indices]:
-    """Columns in runs that share their available rows, and the bounds of the runs."""
-    n, p = X.shape
-    packed = np.empty((p, (n + 7) // 8), np.uint8)
-    for part in pieces(p, n):
-        packed[part] = np.packbits(np.isnan(X[:, part].T), axis=1)
-    patterns = packed.view(f"V{packed.shape[1]}").ravel()
-    codes = np.unique(patterns, return_inverse=True)[1]
-    return np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
+def same_counts(X: Array) -> Iterator[tuple[Indices, Array]]:
+    """The columns that have equally many values, and those values without the gaps."""
+    present = ~np.isnan(X.T)
+    counts = present.sum(axis=1)
+    for count in np.unique(counts):
+        columns = np.flatnonzero(counts == count)
+        yield columns, X.T[columns][present[columns]].reshape(len(columns), count).T
 
 
-def grams_on(present: Mask, design: Array) -> Array:
-    """``design.T @ design`` on each column's available rows."""
-    rows = np.ascontiguousarray(design.T)
-    weights = present.T.astype(float)
-    return np.stack([weights @ (rows * row).T for row in rows], axis=1)
+def inverse_root(grams: Array) -> Array:
+    """Of each semidefinite matrix; zero along the directions in which it is."""
+    values, vectors = np.linalg.eigh(grams)
+    scale = (values > 1e-9) / np.sqrt(np.maximum(values, 1e-9))
+    root: Array = (vectors * scale[..., None, :]) @ vectors.swapaxes(-1, -2)
+    return root

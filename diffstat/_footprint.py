@@ -20,10 +20,16 @@ _ROWS = 32  # bytes for each of the n x p values, in each job
 
 
 def network_jobs(
-    request: str, n: int, p: int, method: str = "glasso", n_jobs: int | None = 1
+    request: str,
+    n: int,
+    p: int,
+    method: str = "glasso",
+    n_jobs: int | None = 1,
+    groups: int = 2,
 ) -> int | None:
     """``n_jobs``, or as many as fit in memory. Refuse the request if none does."""
     what, shared, per_job = _needs(request, method)
+    shared, per_job = shared * groups // 2, per_job * groups // 2
     try:
         jobs = jobs_that_fit(
             n_jobs if per_job else 1,

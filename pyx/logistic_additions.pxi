@@ -54,14 +54,18 @@ def addition_sums(
     const double[::1] factor,
     vectors,
     weights,
+    const Py_ssize_t[::1] starts=None,
+    double[:, ::1] totals=None,
 ):
     """``weights @ A**2``, then the rows of ``vectors @ A``, without storing A.
 
-    A is ``(X - origin - directions @ loadings) * factor``.
+    A is ``(X - origin - directions @ loadings) * factor``. For each variable,
+    ``totals`` gets the first vector's product over each run of rows between ``starts``.
     """
     cdef Py_ssize_t n = X.shape[0], p = X.shape[1], length = padded(n)
     cdef Py_ssize_t i, j, k, s, first, streams, apart = (p + STREAMS - 1) // STREAMS
     cdef Py_ssize_t used = loadings.shape[0], count = len(vectors) + 1
+    cdef Py_ssize_t runs = 0 if starts is None else starts.shape[0] - 1
     # The directions, and then what each column meets, filled up to fours.
     room = lined_up(used + (count + 3 & -4), length)
     room[:used, :n] = directions.T
@@ -90,6 +94,11 @@ def addition_sums(
                 four_sums(length, column, &rows[used, 0], True, &found[0])
                 for k in range(4, count, 4):
                     four_sums(length, column, &rows[used + k, 0], False, &found[k])
+                for k in range(runs):
+                    i = starts[k]
+                    totals[j, k] = factor[j] * dot(
+                        starts[k + 1] - i, column + i, &rows[used + 1, i]
+                    )
                 found[0] *= factor[j]
                 for k in range(count):
                     sums[k, j] = factor[j] * found[k]

@@ -7,6 +7,7 @@ import numpy as np
 
 from cython cimport floating
 from libc.math cimport fabs, sqrt, sqrtf
+from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dsyrk, ssyrk
 
 from interrupt cimport spend
@@ -14,6 +15,9 @@ from vector cimport LANES, add_rows, arctanh, axpy, dot, padded, transpose_tile
 
 cdef enum:
     CHUNK = 512
+
+include "network_gaps.pxi"
+include "network_clusters.pxi"
 
 
 cdef int cross_products(
@@ -36,6 +40,8 @@ def standardise(
     const double[:, ::1] directions,
     floating[:, ::1] X,
     products,
+    const unsigned char[:, ::1] present=None,
+    const double[::1] steps=None,
 ):
     """Write the members' unit-variance residuals into X, whose rows may be padded.
 
@@ -43,6 +49,9 @@ def standardise(
     sorted scores and one spare. ``products``, if given, is padded both ways, and gets
     the correlations. Returns the standard deviations, which are zero for variables that
     these members leave constant, and the values' mean products with the directions.
+
+    Members keep only the cells that are ``present``, if that is given; the others are
+    zero. Ranks count in ``steps`` along each variable's scores, if those are given.
     """
     cdef Py_ssize_t i, j, k, rank, p = values.shape[0], n = directions.shape[1]
     cdef Py_ssize_t everyone = member.shape[0]
@@ -54,8 +63,11 @@ def standardise(
     cdef double* x = &memory[0]
     cdef const double* source
     cdef const int* sorting
-    cdef double variance, scale, along
+    cdef double variance, scale, along, step, rows = n
     cdef bint ranked = order is not None, correlated = products is not None
+    cdef bint gappy = present is not None, stepped = steps is not None
+    cdef OwnRows own = OwnRows(directions) if gappy else None
+    cdef unsigned char[::1] counted = np.append(np.ones(n, np.uint8), np.uint8(0))
     with nogil:
         # Everyone else is written to one spare place, which saves a branch.
         rank = 0
@@ -64,7 +76,15 @@ def standardise(
             rank += member[i]
         for j in range(p):
             source = &values[j, 0]
-            if ranked:
+            if gappy:
+                memcpy(&counted[0], &present[j, 0], n)
+            if ranked and stepped:
+                sorting, rank, step = &order[j, 0], 0, steps[j]
+                for i in range(everyone):
+                    k = places[sorting[i]]
+                    x[k] = source[<Py_ssize_t>((rank + 0.5 * counted[k]) * step)]
+                    rank += counted[k]
+            elif ranked:
                 sorting, rank = &order[j, 0], 0
                 for i in range(everyone):
                     k = places[sorting[i]]
@@ -73,13 +93,15 @@ def standardise(
             else:
                 for i in range(everyone):
                     x[places[i]] = source[i]
+            if gappy:
+                rows = own.take_out(x, &counted[0])
             for k in range(directions.shape[0]):
-                along = dot(n, x, &directions[k, 0])
-                axpy(n, -along, &directions[k, 0], x)
+                along = own.coef[k] if gappy else dot(n, x, &directions[k, 0])
+                axpy(0 if gappy else n, -along, &directions[k, 0], x)
                 loadings[k, j] = along / sqrt(n)
             variance = dot(n, x, x) / n
-            deviation[j] = sqrt(variance) if variance >= 1e-20 else 0
-            scale = 1 / deviation[j] if deviation[j] else 0
+            deviation[j] = sqrt(variance * n / rows) if variance >= 1e-20 else 0
+            scale = 1 / sqrt(variance) if deviation[j] else 0
             for i in range(n):
                 X[j, i] = <floating>(x[i] * scale)
             for i in range(n, X.shape[1]):
@@ -137,19 +159,21 @@ def debias(
     theta,
     floating[:, ::1] U,
     Py_ssize_t n,
-    const double[:, ::1] sandwich,
+    const floating[:, ::1] sandwich,
     const double[::1] deviation,
     double unbiased,
     double freedom,
     floating[:, :, ::1] scratch,
     floating[:, ::1] out,
+    const Py_ssize_t[::1] clusters=None,
 ):
     """Write each pair's entry of ``T = 2 theta - sandwich``, and its variance.
 
     An entry's error is the mean product of two rows of ``U = theta @ X``, which is
     overwritten; if ``sandwich`` is None, it is their covariance. Entries are precisions
     times ``unbiased``, in the units of ``deviation``; or if that factor is zero,
-    Fisher transforms of partial correlations.
+    Fisher transforms of partial correlations. With the rows' ``clusters``, products are
+    added up within each before their variance is taken.
 
     Returns T's diagonal, and the sums of T's and of theta's absolute partial
     correlations, both over theta's edges.
@@ -171,11 +195,16 @@ def debias(
     cdef floating* fourth = &scratch[1, 0, 0]
     cdef bint given = sandwich is not None
     cdef double middle, debiased = 0, penalised = 0
+    cdef bint clustered = clusters is not None
     with nogil:
         cross_products(u, <int>p, <int>n, <int>width, C, <int>step)
-        for i in range(p * width):
-            u[i] *= u[i]
-        cross_products(u, <int>p, <int>n, <int>width, fourth, <int>step)
+    if clustered:
+        cluster_squares(U, clusters, scratch[0], scratch[1])
+    with nogil:
+        if not clustered:
+            for i in range(p * width):
+                u[i] *= u[i]
+            cross_products(u, <int>p, <int>n, <int>width, fourth, <int>step)
         for j in range(p):
             middle = sandwich[j, j] if given else C[j * step + j]
             diagonal[j] = min(max(2 * own[j] - middle, own[j] / 2), 1.999 * own[j])
@@ -192,7 +221,7 @@ def debias(
         for j in range(p - 1):
             if given:
                 for i in range(j + 1, p):
-                    entries[i] = <floating>-sandwich[j, i]
+                    entries[i] = -sandwich[j, i]
             else:
                 for i in range(j + 1, p):
                     entries[i] = -C[j * step + i]

@@ -131,12 +131,12 @@ def test_every_text_column_is_named_at_once(run):
     assert "site[T.s]" in run("means text.csv --format csv --formula", "group ~ .")[1]
 
 
-def test_ids_that_repeat_are_pointed_out(run):
+def test_an_id_that_repeats_is_the_unit(run):
     data = table((20, 20))
     data.assign(ID=[*range(20)] * 2).to_csv("paired.csv")
-    assert "each 'ID' is in two groups" in run("means paired.csv")[2]
+    assert "took 'ID' as the unit (--pairs)" in run("means paired.csv")[2]
     assert "'ID'" not in run("means paired.csv --pairs ID")[2]
     data.assign(ID=np.arange(40) // 2).to_csv("visits.csv")
-    assert "'ID' repeats an earlier value in 20 of" in run("means visits.csv")[2]
+    assert "took 'ID' as the unit (--clusters)" in run("means visits.csv")[2]
     data.assign(ID=range(40)).to_csv("once.csv")
     assert "repeats" not in run("means once.csv")[2]

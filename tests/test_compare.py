@@ -137,7 +137,7 @@ def test_routes_share_the_complete_rows_and_the_formula(data):
         return 2 * x
 
     gappy = data.assign(x2=data["x2"].mask(data.index < 4), flat=1.0)
-    comparison = quickly("group ~ flat + x2 + x3", gappy, reference=1)
+    comparison = quickly("group ~ flat + x2 + x3", gappy, reference=1, missing="drop")
     assert comparison.folds.index.tolist() == list(range(4, 90))
     for results in comparison.fits.values():
         assert (results.nobs, results.model.layout.levels) == (86, (1, 0))

@@ -217,7 +217,7 @@ def test_odd_names_work_through_the_dot(data):
     design = build_design("y ~ . - 1 | C(site) + np.log(b)", odd)
     assert list(design.exog) == [str(name) for name in ODD_NAMES]
     assert_array_equal(design.exog, values)
-    assert design.adjusted_for == ["C(site) (3 categories)", "np.log(b) (slope)"]
+    assert design.adjusted_for == {"C(site) (3 categories)": 2, "np.log(b) (slope)": 1}
     assert_frame_equal(design.encoder.encode(odd)[0], design.exog)
     products = build_design("y ~ (. - site - b):b", odd).exog
     assert list(products) == [f"{name}:b" for name in ODD_NAMES]

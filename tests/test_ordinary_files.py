@@ -85,8 +85,13 @@ def test_refused_with_the_cause(run, command, words):
         (f"dupname_a.tsv {SHEET}", "'TRNA-X (2)'"),
         (f"tally_a.tsv {SHEET}", "'__no_feature', '__ambiguous'"),
         ("headers_a.csv", "Which arm?"),
-        ("subjects_a.csv --samples subjects_a_sheet.csv", "'subject' repeats"),
-        ("subjects_c_before.csv subjects_c_after.csv", "'subject' is in two groups"),
+        ("subjects_a.csv --samples subjects_a_sheet.csv", "4 independent clusters"),
+        ("subjects_c_before.csv subjects_c_after.csv", "took 'subject' as the unit"),
+        ("dropout_a.csv --pairs subject", "ctl (n = 5), trt (n = 5), paired"),
+        (
+            "dropout_a.csv --pairs subject",
+            "1 subject without values in every group: 'p",
+        ),
     ],
 )
 def test_the_summary_says_what_was_done(run, command, words):

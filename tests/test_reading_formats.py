@@ -241,7 +241,8 @@ def test_other_libraries_labels_keep_their_name_and_order():
     text = str(ds.DiffMeans(enum, X, pairs=None).fit().summary())
     assert "arm: b (n = 70), a (n = 80)" in text
     gaps = pl.from_pandas(table().mask(np.eye(150, 7, dtype=bool)))
-    assert dsf.diffnetwork("group ~ .", gaps).fit_regularized().nobs == 143
+    assert dsf.diffnetwork("group ~ .", gaps).fit_regularized().nobs == 149
+    assert len(dsf.diffnetwork("group ~ .", gaps, missing="drop").endog) == 143
 
 
 def test_a_series_is_one_row_matched_by_name():

@@ -116,7 +116,7 @@ def test_labels_stay_as_typed(run, labels):
     answer = run(f"means data.csv --levels {labels[2]},{labels[0]}")
     assert_estimates(answer, differences(frame, levels=labels[::-2]))
     assert ds.read_table("data.csv")["group"].tolist() == frame["group"].tolist()
-    assert_refused(run("means data.csv"), "has 3")
+    assert_refused(run("logit data.csv"), "has 3")
 
 
 def test_the_least_label_is_the_reference_however_it_is_typed(run):

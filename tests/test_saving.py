@@ -271,7 +271,7 @@ def test_every_field_is_documented():
     page = (SAVED.parents[1] / "docs" / "saving.md").read_text(encoding="utf-8")
     names = {f for cls in records(Fit) for f in fields_of(cls)}
     names |= {name.partition("/")[2] for name, _ in tables.COLUMNS.values()}
-    names -= {"rows", "saved_adequacy"}
+    names -= {"rows", "saved_adequacy", "saved_contrasts"}
     assert "norms2" in names
     assert [name for name in names if f"`{name}`" not in page] == []
 

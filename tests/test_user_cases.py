@@ -191,8 +191,11 @@ def test_pairs_are_matched_by_id(model):
     np.testing.assert_allclose(shuffled.params, ordered.params, atol=1e-4)
     assert ("a" in shuffled.support) == (model is not ds.DiffNetwork)
     assert shuffled.model.fit_regularized(alpha="cv").converged
-    with pytest.raises(ValueError, match="group 2 has no row for s39"):
-        model.from_formula("time ~ .", data[:-1], pairs="id")
+    unmatched = model.from_formula("time ~ .", data[:-1], pairs="id").fit()
+    assert unmatched.nobs == 78
+    assert "1 subject without values in every group: 's39'" in words(unmatched)
+    with pytest.raises(ValueError, match="group 1 has no row for"):
+        model.from_formula("time ~ a + b", data, pairs=np.arange(80))
 
 
 def test_paired_means_are_paired_t_tests_and_a_gap_costs_the_pair():
@@ -202,7 +205,7 @@ def test_paired_means_are_paired_t_tests_and_a_gap_costs_the_pair():
     np.testing.assert_allclose(results.tvalues, expected.statistic)
     data.loc[3, "a"] = np.nan
     assert "Rows dropped: 1 (1), 2 (1)" in words(
-        dsf.diffnetwork("time ~ .", data, pairs="id").fit()
+        dsf.diffnetwork("time ~ .", data, pairs="id", missing="drop").fit()
     )
 
 
@@ -213,8 +216,9 @@ def test_only_columns_in_use_cost_rows(model):
     data.loc[[0, 1, 149], "x2"] = np.nan
     dropped = "none" if model is ds.DiffMeans else "a (2), b (1)"
     assert f"Rows dropped: {dropped}" in words(
-        model.from_formula("group ~ x1 + x2", data).fit()
+        model.from_formula("group ~ x1 + x2", data, missing="drop").fit()
     )
+    assert model.from_formula("group ~ x1 + x2", data).fit().nobs == 150
 
 
 @pytest.mark.parametrize("model", [ds.DiffLogit, ds.DiffNetwork])
@@ -222,7 +226,7 @@ def test_wide_data_with_few_complete_rows(model):
     data = table(p=100)
     data.loc[5:140, "x7"] = data.loc[::3, "x9"] = np.nan
     with pytest.raises(ValueError, match=r"most rows are 'x7' \(136\), 'x9' \(50\)"):
-        model.from_formula("group ~ .", data)
+        model.from_formula("group ~ .", data, missing="drop")
 
 
 @pytest.mark.parametrize(
@@ -246,7 +250,7 @@ def test_categorical_order_sets_the_reference():
 def test_one_or_three_levels_are_listed(model):
     y, X = split(table())
     with pytest.raises(ValueError, match="has 3: 'a', 'b', 'c'"):
-        model(y.mask(y.index < 5, "c"), X)
+        model(y.mask(y.index < 5, "c"), X).fit_regularized()
     with pytest.raises(ValueError, match="has 1: 'a'"):
         model(["a"] * 150, X)
 
@@ -434,7 +438,7 @@ def test_the_columns_that_cost_rows_are_named():
     data = table()
     data.loc[:9, "x4"] = data.loc[9:11, "x2"] = np.nan
     assert "missing in: x4 (10), x2 (3)." in words(
-        dsf.difflogit("group ~ .", data).fit()
+        dsf.difflogit("group ~ .", data, missing="drop").fit()
     )
 
 

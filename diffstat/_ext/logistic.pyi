@@ -45,4 +45,6 @@ def addition_sums(
     factor: Array,
     vectors: Array,
     weights: Array,
+    starts: Indices | None = None,
+    totals: Array | None = None,
 ) -> Array: ...

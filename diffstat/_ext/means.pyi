@@ -1,15 +1,28 @@
-from diffstat._typing import Array, Indices
+import numpy as np
+from numpy.typing import NDArray
 
-class Regressor:
+from diffstat._typing import Array, Indices, Labels
+
+class Tiles:
     def __init__(
-        self,
-        X: Array,
-        shift: Array,
-        observed: Array,
-        directions: Array,
-        labels: Array,
-        paired: bool,
-        out: Array,
+        self, X: Array, origin: Array, basis: Array, coef: Array, factor: Array
     ) -> None: ...
-    def without_covariates(self) -> None: ...
-    def with_covariates(self, order: Indices, starts: Indices) -> None: ...
+
+def compare_groups(means: Array, variances: Array, unsure: Array) -> Array: ...
+def welch(
+    tiles: Tiles,
+    labels: Labels,
+    indicators: Array,
+    counts: Array,
+    shuffled: Indices | None,
+    out: Array,
+) -> None: ...
+def sandwich(
+    tiles: Tiles,
+    labels: Array,
+    room: Array,
+    samples: Labels,
+    closes: NDArray[np.uint8],
+    own: bool,
+    out: Array,
+) -> None: ...

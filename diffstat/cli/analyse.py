@@ -1,5 +1,6 @@
 """The commands network, means and logit."""
 
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,9 @@ Examples:
   diffstat {name} study.csv --group arm --adjust age,site --out table.csv
   diffstat {name} controls.csv patients.csv --fdr 0.1
   diffstat {name} counts.tsv --samples sheet.csv --group type --levels wt,ko
+  diffstat {name} pupils.csv --group arm --clusters school
 """
+_OF_CONTRASTS = ["estimate", "ci_lower", "ci_upper", "pvalue", "qvalue", "selected"]
 
 
 def _penalty(_: Any, __: Any, text: str | None) -> str | float | None:
@@ -119,6 +122,17 @@ def _choose_fit(options: dict[str, Any]) -> str:
     return name
 
 
+def _whole_table(results: Any) -> Any:
+    """With several groups, each contrast adds columns such as ``qvalue_b_minus_a``."""
+    import pandas as pd
+
+    tables, levels = [results.summary_frame()], results.record.layout.levels
+    for reference, other in combinations(levels, 2) if len(levels) > 2 else ():
+        table = results.contrast(reference, other).summary_frame()[_OF_CONTRASTS]
+        tables.append(table.add_suffix(f"_{other}_minus_{reference}"))
+    return (pd.concat(tables, axis=1) if tables[1:] else tables[0]).reset_index()
+
+
 def _analyse(
     name: str, source: DataOptions, style: str, out: Path | None, **options: Any
 ) -> None:
@@ -135,7 +149,7 @@ def _analyse(
         model = source.model(name, **settings)
     results = getattr(model, fit)(**options)
     if out:
-        write_table(results.summary_frame().reset_index(), out)
+        write_table(_whole_table(results), out)
     if save:
         results.save(save)
     if graphml:
@@ -145,7 +159,7 @@ def _analyse(
     if style == "text":
         click.echo(results.summary().as_text())
         return
-    print_table(results.summary_frame().reset_index(), f".{style}")
+    print_table(_whole_table(results), f".{style}")
     from diffstat.report.summary import notes
 
     source.tell(notes(results.record))

@@ -60,12 +60,19 @@ _OPTIONS = [
     click.option(
         "--group", metavar="COL", help="The column of labels.  [default: group]"
     ),
-    _list_option("--levels", "REFERENCE,OTHER", "The two groups to compare."),
+    _list_option(
+        "--levels", "REFERENCE,OTHER", "The groups to compare; by default all."
+    ),
     _list_option("--adjust", "A,B", "Covariates."),
     _list_option("--drop", "A,B", "Columns to leave out."),
     _list_option("--keep", "A,B", "Variables that look like IDs."),
     click.option(
-        "--pairs", metavar="COL", help="Subject IDs, if each is in both groups."
+        "--pairs", metavar="COL", help="Subject IDs, if each is once in every group."
+    ),
+    click.option(
+        "--clusters",
+        metavar="COL",
+        help="IDs of the independent units, such as schools or donors.",
     ),
     click.option(
         "--formula", metavar="F", help="Such as 'sex ~ . - id | age + C(site)'."
@@ -105,6 +112,7 @@ class DataOptions:
     drop: list[str]
     keep: list[str]
     pairs: str | None
+    clusters: str | None
     formula: str | None
     samples: Path | None
     key: str | None
@@ -129,6 +137,12 @@ class DataOptions:
         names = ("sheet", "decimal", "delimiter", "encoding")
         return {name: getattr(self, name) for name in names} | {"na_values": self.na}
 
+    @property
+    def _units(self) -> dict[str, str]:
+        """The columns of IDs, by the keyword of a model that takes them."""
+        given = {"pairs": self.pairs, "clusters": self.clusters}
+        return {role: name for role, name in given.items() if name}
+
     def tell(self, notes: Iterable[str]) -> None:
         """Put notes on standard error, each once."""
         for note in map(brief, notes):
@@ -136,34 +150,39 @@ class DataOptions:
                 self.told.add(note)
                 click.echo(f"Note: {note}", err=True)
 
-    def read(self) -> tuple["pd.DataFrame", str]:
-        """The table and its label column. Notes on reading go to standard error."""
+    def read(self) -> tuple["pd.DataFrame", str, dict[str, str]]:
+        """The table, its label column and its units. Notes go to standard error."""
+        from diffstat.reading import Request, read_with_unit
+
         if bool(self.files) == bool(self.example):
             raise click.UsageError("give either a data file or --example")
         if self.formula and (self.group or self.adjust):
             raise click.UsageError("a --formula names the group and covariates itself")
         group = None if self.formula else self.group or "group"
-        table = diffstat.read_table(
-            self.files or datasets.path(str(self.example)),
+        paths = list(self.files) or [datasets.path(str(self.example))]
+        request = Request.of(
+            len(paths),
             group=group,
-            samples=self.samples,
+            has_sheet=self.samples is not None,
             levels=self.levels or None,
-            keep=[*self.adjust, *self.keep, *filter(None, [self.pairs])],
+            keep=[*self.adjust, *self.keep, *self._units.values()],
             formula=self.formula,
             drop=self.drop,
             key=self.key,
+            finds_unit=not self._units,
             **self._spelling,
         )
+        table, found = read_with_unit(paths, self.samples, request)
         if self.formula:
             from diffstat.formula.design import check_formula
 
             check_formula(self.formula, table)
         self.tell(table.attrs["notes"])
-        return table, group or ""
+        return table, group or "", self._units or found
 
     def covariance_model(self, nobs: tuple[int, int], **options: Any) -> Any:
         """Read the two files as covariance matrices, and build their network."""
-        roles = [self.group, self.levels, self.adjust, self.drop, self.pairs]
+        roles = [self.group, self.levels, self.adjust, self.drop, self._units]
         if len(self.files) != 2 or any(
             [*roles, self.formula, self.samples, self.example]
         ):
@@ -187,16 +206,16 @@ class DataOptions:
         from diffstat.reading.table import listing, text_columns
 
         kind = getattr(diffstat, MODELS[command])
-        table, group = self.read()
+        table, group, units = self.read()
         if self.formula:
             return kind.from_formula(
-                self.formula, table, pairs=self.pairs, context={}, **options
+                self.formula, table, context={}, **units, **options
             )
         # Column names are never joined into a formula, which would make them code.
-        roles = [group, *self.adjust, *filter(None, [self.pairs])]
+        roles = [group, *self.adjust, *units.values()]
         if len(set(roles)) < len(roles):
             raise click.UsageError(
-                "--group, --adjust and --pairs must name different columns"
+                "--group, --adjust, --pairs and --clusters must name different columns"
             )
         variables = table.drop(columns=roles)
         text = [
@@ -209,14 +228,15 @@ class DataOptions:
         if text:
             raise ValueError(
                 f"not numeric: {listing(text, 20)}. Name each in --adjust or --drop, "
-                "or use a --formula to compare its categories."
+                "or use a --formula to compare its categories. One that names the "
+                "independent units, such as schools, goes in --clusters."
             )
         return kind(
             table[group],
             variables,
             covariates=table[self.adjust] if self.adjust else None,
-            pairs=table[self.pairs] if self.pairs else None,
-            missing="drop",
+            missing="available",
+            **{role: table[name] for role, name in units.items()},
             **options,
         )
 

@@ -28,7 +28,7 @@ _UNITS = {
     "--nobs",
     metavar="N0,N1",
     callback=group_sizes,
-    help="Group sizes; by default the pilot's.",
+    help="Group sizes, in clusters if the pilot has any; by default the pilot's.",
 )
 @click.option("--effect", type=float, help="The difference to plan for.")
 @click.option(
@@ -67,7 +67,7 @@ def power(
     """
     from diffstat.diagnostics import assumed_design
 
-    place, units = None, _UNITS[model]
+    place, units, counted = None, _UNITS[model], ""
     if source.given == bool(variables) or (variable and not source.given):
         raise click.UsageError("give either pilot data or --variables")
     if variables:
@@ -78,6 +78,7 @@ def power(
         results = source.model(model).fit(fdr=fdr)
         plan, layout = results.record.adequacy.plan, results.record.layout
         place, nobs = layout.planned_place(variable), nobs or plan.sizes
+        counted = " clusters" if layout.clusters else ""
         name = variable or layout.variables[plan.typical]
         if model != "network":
             units = (
@@ -92,11 +93,13 @@ def power(
         least = plan.detectable_difference(chance, place, changes, nobs)
         found = f"a difference of {least:.3g} {units}"
         found = "no difference" if least == math.inf else found
-        lines.append(f"Groups of {nobs[0]:,} and {nobs[1]:,} can detect {found}.")
+        lines.append(
+            f"Groups of {nobs[0]:,} and {nobs[1]:,}{counted} can detect {found}."
+        )
     if effect is not None:
         first, second = plan.required_nobs(effect, chance, ratio, place, changes)
         lines.append(
             f"A difference of {effect:g} {units} needs groups of "
-            f"{first:,} and {second:,}."
+            f"{first:,} and {second:,}{counted}."
         )
     click.echo("\n".join(lines))

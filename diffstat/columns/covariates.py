@@ -39,6 +39,18 @@ def as_categories(column: "pd.Series[Any]", n_units: int) -> "pd.Categorical | N
     return None
 
 
+def independent_values(column: "pd.Series[Any]", units: "pd.Series[Any] | None") -> int:
+    """One for each unit, or if it varies in them and there are more, for each contrast.
+
+    So n pairs give n, and a few donors give nearly all their cells to a cell's batch.
+    """
+    if units is None:
+        return len(column)
+    count = int(units.nunique())
+    varies = (column.groupby(units.to_numpy()).nunique() > 1).any()
+    return max(count, len(column) - count) if varies else count
+
+
 def holds_codes(texts: "pd.Series[Any]", n_units: int) -> bool:
     """Whether text with digits is codes, not amounts, nor numbers with a slip."""
     counts = texts.value_counts()

@@ -22,9 +22,10 @@ _MEASURED = (
 # "id" must be a word of its own: BID and ID2 are genes, and IDS is a rating scale.
 _ID_NAME = re.compile(
     rf"(?i:(.*[\W_])?id|id[\W_]+(?!{_MEASURED})[a-z]+|u?subjid|identifier|row.?names?"
-    r"|(subject|subj|sample|patient|participant|respondent|pair)"
+    r"|(subject|subj|sample|patient|participant|respondent|pair"
+    r"|donor|individual|person|mouse)"
     rf"[\W_]*{_NUMBERED}?\W*"
-    rf"|(case|record|row|study|user|person|animal|mouse|pat|pt)[\W_]*{_NUMBERED}\W*)"
+    rf"|(case|record|row|study|user|animal|pat|pt)[\W_]*{_NUMBERED}\W*)"
     r"|.*[a-z](ID|Id)"
 )
 # These could also be measured, so their values must be distinct.

@@ -59,16 +59,21 @@ class Route:
         options: dict[str, Any] = {"target": self.target} if self.target else {}
         model = self.model(
             pd.Series(labels, name=layout.label_name),
-            Designed(variables, layout.covariates, [], encoder=base.coder.formula),
+            Designed(variables, base.covariate_terms, [], encoder=base.coder.formula),
             covariates=pd.DataFrame(study.Z),
-            pairs=study.units,
+            pairs=None if study.clustered else study.units,
+            clusters=study.units if study.clustered else None,
+            missing="available",
             **options,
         )
         # Its results must read new rows as the user's formula does.
         kept = [base.coder.analysed[k] for k in model.coder.analysed]
         model.coder = dataclasses.replace(base.coder, analysed=kept)
         model.row_labels, model.formula = base.row_labels, base.formula
-        model.layout = dataclasses.replace(model.layout, dropped=layout.dropped)
+        own = [note for note in model.layout.notes if note not in layout.notes]
+        model.layout = dataclasses.replace(
+            model.layout, dropped=layout.dropped, paired=layout.paired, notes=own
+        )
         return model
 
     def fit(self, model: DiffModel, **options: Any) -> RegularizedResults:
@@ -78,10 +83,10 @@ class Route:
         )
 
     def held_out_odds(
-        self, model: DiffModel, train: Indices, test: Indices, **options: Any
+        self, model: DiffModel, train: Indices, unseen: Study, **options: Any
     ) -> Array:
-        """The log-odds of the ``test`` rows, from a fit that saw only ``train``."""
-        part, unseen = copy.copy(model), model.study.take(test)
+        """The log-odds of the ``unseen`` rows, from a fit that saw only ``train``."""
+        part = copy.copy(model)
         part.study = model.study.take(train)
         part.layout = dataclasses.replace(model.layout, sizes=part.study.sizes)
         classifier = self.fit(part, n_jobs=1, **options).record.estimate.classifier

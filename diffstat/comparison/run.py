@@ -23,8 +23,9 @@ from diffstat.models.base import DiffModel
 from diffstat.models.logit import DiffLogit
 from diffstat.resampling import Seed, as_entropy, run_tasks
 from diffstat.study import Study
+from diffstat.study.imputation import imputed
 
-_LEAST_TRAINING = 5  # rows of each group that a tuned fit is given
+_LEAST_TRAINING = 5  # rows, or clusters, of each group that a tuned fit is given
 _EIGHTHS = (1, 2, 4, 8)  # of the training rows, along the learning curve
 
 
@@ -42,7 +43,8 @@ def compare(
     """Which route to the difference suits these data?
 
     Every route is tuned and fitted within each training fold, and scored on the rows
-    left out. All routes share the folds and the rows, which are the complete ones.
+    left out. All routes share the folds and the rows. Gaps in the rows that are left
+    out are filled from the other cells, without the labels.
 
     Parameters
     ----------
@@ -62,7 +64,7 @@ def compare(
     n_jobs : int, optional
         Threads; by default the cores at hand.
     **options
-        Keywords of ``from_formula``, such as ``pairs``, ``reference`` and ``subset``.
+        Keywords of ``from_formula``, such as ``clusters``, ``pairs`` and ``subset``.
 
     Returns
     -------
@@ -90,12 +92,12 @@ def compare_on(
     rng: Seed,
     n_jobs: int | None,
 ) -> Comparison:
-    """`compare`, on the rows of a model that keeps only complete ones."""
+    """`compare`, on the rows and variables of a model."""
     routes = checked_routes(routes)
     require_count("n_folds", n_folds, 2)
     study, entropy = base.study, as_entropy(rng)
     generator = np.random.default_rng(entropy)
-    fold = study.exchange.folds(min(n_folds, *study.sizes), generator)
+    fold = study.exchange.folds(min(n_folds, *study.exchange.sizes), generator)
     count, training = int(fold.max()) + 1, _training_sets(study, fold, generator)
     models = {route: route.on_rows_of(base) for route in routes}
     for route, model in models.items():
@@ -105,12 +107,16 @@ def compare_on(
         for route, model in models.items()
     }
 
+    whole = {route: imputed(model.study) for route, model in models.items()}
+
     def predict(task: int, generator: np.random.Generator) -> dict[str, Array]:
         step, k = divmod(task, count)
         train, test = training[step][k], np.flatnonzero(fold == k)
         seed = as_entropy(generator)  # the routes share their inner folds too
         odds = {
-            route.name: route.held_out_odds(model, train, test, alpha=alpha, rng=seed)
+            route.name: route.held_out_odds(
+                model, train, whole[route].take(test), alpha=alpha, rng=seed
+            )
             for route, model in models.items()
         }
         seen = study.take(train)
@@ -133,17 +139,19 @@ def _training_sets(
 ) -> list[list[Indices]]:
     """For each size along the learning curve, each fold's training rows."""
     whole = [np.flatnonzero(fold != k) for k in range(fold.max() + 1)]
-    dealt = [(rows, study.take(rows).exchange.folds(8, rng)) for rows in whole]
+    labels, (first, second) = study.without_variables(), study.exchange.sizes
+    dealt = [(rows, labels.take(rows).exchange.folds(8, rng)) for rows in whole]
     steps = [[rows[eighth < share] for rows, eighth in dealt] for share in _EIGHTHS]
 
     def least(sets: list[Indices]) -> int:
-        return min(np.bincount(study.y[rows], minlength=2).min() for rows in sets)
+        parts = (labels.take(rows) for rows in sets)
+        return min(min(part.sizes) and min(part.exchange.sizes) for part in parts)
 
     if least(whole) < _LEAST_TRAINING:
         raise ValueError(
-            f"groups of {study.sizes[0]} and {study.sizes[1]} rows are too small to "
-            f"compare routes in {len(whole)} folds: each needs {_LEAST_TRAINING} rows "
-            "outside every fold"
+            f"groups of {first} and {second} {study.unit_noun} are too small to "
+            f"compare routes in {len(whole)} folds: each needs {_LEAST_TRAINING} "
+            f"{study.unit_noun} outside every fold"
         )
     usable = {len(sets[0]): sets for sets in steps if least(sets) >= _LEAST_TRAINING}
     return list(usable.values())

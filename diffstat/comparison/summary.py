@@ -4,7 +4,7 @@ import pandas as pd
 
 from diffstat._words import brief, counted, listing
 from diffstat.comparison.tables import RouteTables
-from diffstat.report.summary import number
+from diffstat.report.summary import groups, number
 from diffstat.report.tables import TextSummary, TextTable, facts_table
 
 
@@ -32,9 +32,7 @@ def summarise(comparison: RouteTables) -> TextSummary:
 
 def _header(comparison: RouteTables) -> TextTable:
     layout = comparison.layout
-    groups = ", ".join(map("{} (n = {:,})".format, layout.levels, layout.sizes))
-    facts = {
-        "Groups": f"{layout.label_name}: {groups}" + layout.paired * ", paired",
+    facts = groups(layout) | {
         "Variables": f"{len(layout.variables):,}",
         "Adjusted for": listing(layout.covariates, 20),
         "Rows dropped": f"{sum(layout.dropped):,}" if any(layout.dropped) else "none",

@@ -30,6 +30,7 @@ from diffstat.estimators.classifiers import (
 )
 from diffstat.solvers.ordering import first_largest, largest
 from diffstat.study import Study
+from diffstat.study.imputation import imputed
 
 # Every fit pays for these, so they trade digits for time.
 _LOGIT_EFFORT = Effort(exact_work=2e8)
@@ -53,7 +54,7 @@ class Assessment:
     exact : bool
         Whether those two are exact, not estimated.
     nobs : int
-        The rows in all, or for networks in the group that fares worse.
+        The rows, or clusters, in all; for networks, in the group that fares worse.
     gradient : float
         What noise keeps the gradient below, 19 times in 20, at ``nobs``.
     penalty : float
@@ -101,10 +102,15 @@ def assess(study: Study, estimate: Estimate) -> Assessment:
     return _BY_LOSS[classifier.loss](study, classifier, penalty)
 
 
+def _nobs(study: Study) -> int:
+    """At worst, a cluster says as much as one row."""
+    return study.exchange.n_units if study.clustered else len(study.X)
+
+
 def _worse_network(
     study: Study, fit: QuadraticClassifier, penalty: float | None
 ) -> Assessment:
-    groups = zip(fit.precisions, study.sizes, strict=True)
+    groups = zip(fit.precisions, study.exchange.sizes, strict=True)
     both = (_assessment(_network(theta, n, penalty), n) for theta, n in groups)
     return max(both, key=_shortfall)
 
@@ -124,14 +130,16 @@ def _means(study: Study, _: Classifier, penalty: float | None) -> Assessment:
     left = squares(residuals(y[:, None].astype(float), basis(study.Z)))
     inflation = float(n * y.var() / nonzero(left)[0])
     theta = np.zeros(study.X.shape[1])
-    loss = IsotropicLoss(theta, n, n * sparsest * inflation)
+    loss = IsotropicLoss(theta, nobs := _nobs(study), n * sparsest * inflation)
     if penalty is None:
-        return _assessment(theorem1(loss, theta, plug_in=True), n)
-    return _assessment(theorem2(loss, theta, penalty, plug_in=True), n)
+        return _assessment(theorem1(loss, theta, plug_in=True), nobs)
+    return _assessment(theorem2(loss, theta, penalty, plug_in=True), nobs)
 
 
 def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Assessment:
+    study = imputed(study)
     loss = StandardisedLogisticLoss(study)
+    loss.nobs = _nobs(study)
     slopes = fit.slopes * loss.design.spread
     theta = np.append(np.zeros(loss.free), slopes)
     rest = fit.log_odds(study.X, study.Z) - loss.design @ theta
@@ -140,19 +148,19 @@ def _logit(study: Study, fit: LinearClassifier, penalty: float | None) -> Assess
         found = theorem1(loss, theta, plug_in=True, effort=_LOGIT_EFFORT)
     else:
         found = theorem2(loss, theta, penalty, plug_in=True, effort=_LOGIT_EFFORT)
-    return _assessment(found, len(rest))
+    return _assessment(found, loss.nobs)
 
 
 def _products(study: Study, fit: DifferenceClassifier, _: float | None) -> Assessment:
     """A direct fit as a logistic one: on its products, and those likeliest to join."""
     first, second = fit.margins.standardise(study.X, study.Z)
-    rows = np.where(study.y[:, None], second, first)
+    rows = np.nan_to_num(np.where(study.y[:, None], second, first))
     residual = expit(fit.intercept - quadratic(rows, fit.difference) / 2) - study.y
     pull = np.triu(np.where(fit.difference, np.inf, np.abs(rows.T * residual @ rows)))
     places = largest(pull.ravel(), np.isinf(pull).sum() + _RIVAL_PRODUCTS)
     i, j = np.divmod(places if len(places) else [0], len(pull))
     slopes = -fit.difference[i, j] / (1 + (i == j))
-    products = Study(rows[:, i] * rows[:, j], study.group, study.Z[:, :0])
+    products = replace(study, X=rows[:, i] * rows[:, j], Z=study.Z[:, :0])
     linear = LinearClassifier(fit.intercept, 0 * slopes, slopes, slopes[:0])
     return replace(_logit(products, linear, None), exact=False)
 

@@ -3,7 +3,7 @@
 import math
 import numbers
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Plan(ABC):
     p : int
         Variables.
     sizes : tuple of int
-        The pilot's group sizes.
+        The pilot's group sizes; in clusters, if it had any.
     spread : ndarray of shape (2, k)
         What turns a difference into standard units, by variable if k is p.
     fdr : float
@@ -42,6 +42,10 @@ class Plan(ABC):
         Discoveries that come with the one planned for, and lower its bar.
     excess : float
         How much further out the pilot's calibrated bar lay than the normal's.
+    paired : bool
+        Whether every unit is in both groups.
+    cluster_rows : float or None
+        The rows that a cluster counts for, in one group.
     """
 
     p: int
@@ -51,6 +55,11 @@ class Plan(ABC):
     found: int = 0
     excess: float = 0.0
     paired: bool = False
+    cluster_rows: float | None = field(default=None, metadata={"optional": True})
+
+    def reversed(self) -> "Plan":
+        """The same, with the groups in the other order."""
+        return replace(self, sizes=self.sizes[::-1])
 
     @property
     def tests(self) -> int:
@@ -69,6 +78,17 @@ class Plan(ABC):
     def _widening(self, sizes: Sizes) -> float:
         """The calibrated bar over the normal one, which it nears as the groups grow."""
         return 1 + self.excess * min(min(self.sizes) / min(sizes), 1)
+
+    def _rows(self, sizes: Sizes) -> Sizes:
+        each = self.cluster_rows or 1
+        return sizes[0] * each, sizes[1] * each
+
+    def _can_discover(self, sizes: Sizes) -> bool:
+        """Whether there are enough ways to shuffle the labels."""
+        n0, n1 = sizes
+        ways = math.lgamma(n0 + n1 + 1) - math.lgamma(n0 + 1) - math.lgamma(n1 + 1)
+        ways = n0 * math.log(2) if self.paired else ways
+        return ways >= math.log((1 + (n0 == n1)) / self.fdr)
 
     @abstractmethod
     def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
@@ -102,12 +122,8 @@ class Plan(ABC):
             raise ValueError(
                 f"changes must be from 1 to {self.tests:,}, not {changes!r}"
             )
-        n0, n1 = sizes = sizes or self.sizes
-        ways = math.lgamma(n0 + n1 + 1) - math.lgamma(n0 + 1) - math.lgamma(n1 + 1)
-        if (n0 * math.log(2) if self.paired else ways) < math.log(
-            (1 + (n0 == n1)) / self.fdr
-        ):
-            return 0.0  # there are too few ways to shuffle the labels
+        if not self._can_discover(sizes := sizes or self.sizes):
+            return 0.0
         variable = self.typical if variable is None else variable
         chance = 1.0
         for _ in range(1 if changes == 1 else 20):
@@ -195,7 +211,13 @@ class Plan(ABC):
 
 @dataclass(frozen=True)
 class MeansPlan(Plan):
-    """``spread`` holds each group's standard deviations."""
+    """``spread`` holds each group's standard deviations, of rows or of clusters."""
+
+    def reversed(self) -> Plan:
+        return replace(super().reversed(), spread=self.spread[::-1])
+
+    def _can_discover(self, sizes: Sizes) -> bool:
+        return bool(self.cluster_rows) or super()._can_discover(sizes)  # by rotations
 
     def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
         n = np.array(sizes)
@@ -230,12 +252,12 @@ class NetworkPlan(Plan):
         return math.inf if self.precision else 1
 
     def penalised(self, sizes: Sizes) -> bool:
-        return self.tied or min(sizes) < NETWORK_ROWS_PER_VARIABLE * self.p
+        return self.tied or min(self._rows(sizes)) < NETWORK_ROWS_PER_VARIABLE * self.p
 
     def error(self, sizes: Sizes) -> float:
         """Fisher's standard error, at unit spread."""
         lost = 3 if self.penalised(sizes) else self.p + 1
-        return math.sqrt(sum(1 / max(n - lost, 1) for n in sizes))
+        return math.sqrt(sum(1 / max(n - lost, 1) for n in self._rows(sizes)))
 
     def _widening(self, sizes: Sizes) -> float:
         if self.penalised(sizes) and self.penalised(self.sizes):
@@ -258,8 +280,12 @@ class LogitPlan(Plan):
     signal: float = 0.0
 
     def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
-        n = sizes[0] if self.paired else sum(sizes)
-        complete = min(sizes) / (1 + self.paired) >= LOGIT_ROWS_PER_VARIABLE * self.p
+        conditional, rows = self.paired and not self.cluster_rows, self._rows(sizes)
+        n = rows[0] if conditional else sum(rows)
+        if self.cluster_rows:  # the errors come from the clusters
+            freedom = sizes[0] - 1 if self.paired else sum(sizes) - 2
+            bar = -stdtrit(freedom, ndtr(-bar))
+        complete = min(rows) / (1 + conditional) >= LOGIT_ROWS_PER_VARIABLE * self.p
         nodes, weights = _NODES, _WEIGHTS / _WEIGHTS.sum()
         odds = (
             self.signal * nodes[:, None]

@@ -11,7 +11,8 @@ class Rate:
     """``n`` beside the paper's sample complexity, whose constant is left out.
 
     ``sparsity`` is s, the size of the support, or for networks d, the most non-zeros
-    in a row of either precision matrix; ``n`` is then the smaller group's.
+    in a row of either precision matrix; ``n`` is then the smaller group's. It counts
+    clusters, if there are any.
     """
 
     n: int
@@ -22,10 +23,10 @@ class Rate:
     ratio: float
 
 
-def sample_rate(estimate: Estimate, sizes: tuple[int, int], p: int) -> Rate:
-    """The rate at the fit's own sparsity."""
+def sample_rate(estimate: Estimate, total: int, smaller: int, p: int) -> Rate:
+    """The rate at the fit's own sparsity, for so many rows or clusters."""
     loss, sparsity = estimate.classifier.loss, estimate.classifier.sparsity()
-    n, symbol = (min(sizes), "d") if loss == "graphical" else (sum(sizes), "s")
+    n, symbol = (smaller, "d") if loss == "graphical" else (total, "s")
     formula, needed = "log p", math.log(max(p, 2))
     if loss != "isotropic":
         formula, needed = f"{symbol}^2 log p", max(sparsity, 1) ** 2 * needed

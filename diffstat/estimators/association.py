@@ -1,4 +1,4 @@
-"""The first step of every network: a group's correlations, given ranks and ties."""
+"""The first step of every network: a group's correlations, with ties and gaps."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._arrays import basis, nonzero, residuals, squares
+from diffstat._arrays import basis, is_rounding, nonzero, same_counts, squares
 from diffstat._ext import network as kernel
 from diffstat._typing import Array, Mask
+from diffstat.estimators.gaps import Gaps, completion, gaps_of
 from diffstat.estimators.scores import (
     clip_spectrum,
     correlation,
@@ -18,6 +19,7 @@ from diffstat.estimators.scores import (
     normal_scores,
 )
 from diffstat.study import Study
+from diffstat.study.least_squares import filled_by_fit
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,25 @@ class Association:
         What one of those is in the data's units, if precision matrices are compared.
     series : ndarray or None
         If there are ties, each group's `hermite_series`.
-    reliability : ndarray of shape (2, p)
+    reliability : ndarray of shape (groups, p)
         Each score's correlation with its latent normal; one without ties.
+    gaps : list of Gaps
+        Each group's, or none if no group has any.
     rows : ndarray of shape (n, p)
         The observed residuals over ``scale``, which has a row for each group. Each
         group's own spread scales partial correlations. One pooled spread scales
         precision matrices, where separate ones would make a sparse difference dense.
+        Gaps are zeros, and the other values are enlarged to keep the variance.
     """
 
     def __init__(self, study: Study, target: Target) -> None:
         self.study, self.target, self.members = study, target, study.members
         self.covariates = with_curves(study) if target.ranks else study.Z
-        n, p = study.X.shape
+        (n, p), self.groups = study.X.shape, range(len(study.members))
         self.values, self.unit = np.empty((p, n)), np.ones(p)
         self.series: Array | None = None
-        self.reliability, factors = np.ones((2, p)), np.ones((2, p))
+        self.reliability, factors = np.ones((2, len(self.groups), p))
+        self.gaps = gaps_of(study)
         if target.ranks:
             self._score()
         else:
@@ -68,11 +74,13 @@ class Association:
             self.loadings.append(loadings)
             spread.append(deviation * factors[g])
         self.scale = nonzero(np.array(spread))
+        self._stretch = np.ones(self.scale.shape)
         if target.precision:
             self.scale[:] = nonzero(
                 np.average(np.square(spread), 0, study.sizes) ** 0.5
             )
-            self.rows *= (spread / self.scale)[study.group]
+            self._stretch = spread / self.scale
+            self.rows *= self._stretch[study.group]
 
     def _score(self) -> None:
         series = []
@@ -89,15 +97,19 @@ class Association:
 
         Returns what each group's values were divided by.
         """
-        groups = [
-            residuals(X - X[0], basis(self.covariates[member]))
-            for member in self.members
-            for X in [self.study.X[member]]
-        ]
-        self.unit = nonzero(np.sqrt(sum(map(squares, groups)) / len(self.study.X)))
-        factors = np.array([self.unit, self.unit])
-        if not self.target.precision:
-            factors[1] *= spread_ratio(*groups)
+        groups = []
+        for member in self.members:
+            X, directions = self.study.X[member], basis(self.covariates[member])
+            X = X - np.nan_to_num(np.fmax.reduce(X, axis=0))
+            filled = filled_by_fit(X, directions) if self.gaps else X
+            left = filled - directions @ (directions.T @ filled)
+            left[:, is_rounding(squares(left), squares(filled))] = 0
+            groups.append(left + 0 * X)
+        total = sum(squares(np.nan_to_num(left)) for left in groups)
+        self.unit = nonzero(np.sqrt(total / nonzero((~np.isnan(self.study.X)).sum(0))))
+        factors = np.tile(self.unit, (len(groups), 1))
+        for g in self.groups[1:] if not self.target.precision else ():
+            factors[g] *= spread_ratio(groups[0], groups[g])
         for member, left, factor in zip(self.members, groups, factors, strict=True):
             self.values[:, member] = (left / factor).T
         return factors
@@ -111,60 +123,115 @@ class Association:
         return [np.pad(scores, ((0, 0), (0, 1))) for scores in margins]
 
     @cached_property
-    def penalty_weights(self) -> Array | None:
-        """Ties add noise to a correlation, which calls for a larger penalty.
+    def signal(self) -> Array:
+        """The `reliability`, where a gap counts as a score that says nothing."""
+        shares = np.array([gaps.share for gaps in self.gaps] or 1)
+        return self.reliability * np.sqrt(shares)
 
-        Both groups get the worse one's, or their networks would be shrunk unalike.
+    @cached_property
+    def penalty_weights(self) -> Array | None:
+        """Ties and gaps add noise to a correlation, which calls for a larger penalty.
+
+        All groups get the worst one's, or their networks would be shrunk unalike.
         """
-        worse = self.reliability.min(axis=0)
-        return None if self.series is None else 1 / np.outer(worse, worse)
+        if self.series is None and not self.gaps:
+            return None
+        worst = self.reliability.min(axis=0)
+        weights: Array = 1 / np.outer(worst, worst)
+        if self.gaps:
+            weights *= np.sqrt(np.max([gaps.inflation for gaps in self.gaps], axis=0))
+        return weights
+
+    def gaps_in(self, g: int, n: int) -> Gaps | None:
+        """Group ``g``'s own gaps, for a real or shuffled group of ``n`` rows."""
+        return self.gaps[g].resized(n) if self.gaps else None
 
     def standardise(
-        self, g: int, member: Mask, order: Any, X: NDArray[Any], S: Any
+        self, g: int, member: Mask, copy: Any, X: NDArray[Any], S: Any
     ) -> tuple[Array, Array]:
         """Write the rows' unit-variance residuals into X, and correlations into S.
 
-        With an ``order`` of all the rows, the members first get group ``g``'s sorted
-        scores in that order. Returns the residuals' standard deviations, and the
-        scores' correlations with orthonormal covariates.
+        The members get group ``g``'s gaps. A ``copy`` of the data has none of its own:
+        for ranks it is an order of all the rows, in which the members get that group's
+        sorted scores; otherwise it is values. Returns the residuals' standard
+        deviations, and the scores' correlations with orthonormal covariates.
         """
         directions = np.ascontiguousarray(basis(self.covariates[member]).T)
-        source = self.values if order is None else self._sorted_scores[g]
+        n, real = directions.shape[1], self.study.sizes[g]
+        gaps, order, steps = self.gaps_in(g, n), None, None
+        source = self.values if copy is None else copy
+        if copy is not None and self.target.ranks:
+            source, order = self._sorted_scores[g], copy
+            if gaps:
+                steps = self.gaps[g].counts / nonzero(gaps.counts)
+            elif n != real:
+                steps = np.full(len(source), real / n)
         deviation, loadings = kernel.standardise(
-            source, order, member.view(np.uint8), directions, X, S
-        )
+            source, order, member.view(np.uint8), directions, X, S,
+            gaps.present if gaps else None, steps,
+        )  # fmt: skip
+        if gaps and S is not None:
+            gaps.correlate(X, S)
         return deviation, loadings[1:]
 
-    def _unclipped(self, g: int) -> Array:
+    def _measured(self, g: int) -> Array:
+        """A group's covariances, which are zero where its rows do not show them."""
         rows = self.rows[self.members[g]]
-        S = rows.T @ rows
-        S /= len(rows)
+        if self.gaps:
+            p, X = rows.shape[1], np.empty(rows.shape[::-1])
+            products = np.zeros((padded(p), padded(p)))
+            self.standardise(g, self.members[g], None, X, products)
+            S = products[:p, :p] * np.outer(self._stretch[g], self._stretch[g])
+        else:
+            S = rows.T @ rows / len(rows)
         np.fill_diagonal(S, nonzero(S.diagonal()) if self.target.precision else 1)
         if self.series is None:
             return S
         return latent_correlations(correlation(S), self.series[g], self.loadings[g])
 
+    @cached_property
+    def _completion(self) -> Array:
+        return completion(*self._pooled(), len(self.rows))
+
+    def complete(self, S: NDArray[Any], gaps: Gaps | None) -> None:
+        """Give the pairs with too few rows what the pooled network implies for them."""
+        if gaps and gaps.thin is not None:
+            scale = np.sqrt(S.diagonal())
+            S[gaps.thin] = (self._completion * np.outer(scale, scale))[gaps.thin]
+
     def covariance(self, g: int) -> Array:
         """That of a group's `rows` or, with ties, its latent correlations."""
-        if self.series is None:
-            return self._unclipped(g)
-        return correlation(clip_spectrum(self._unclipped(g), self.study.sizes[g]))
+        S, n = self._measured(g), self.study.sizes[g]
+        if self.series is None and not self.gaps:
+            return S
+        self.complete(S, self.gaps_in(g, n))
+        scale, S = np.sqrt(S.diagonal()), correlation(S)
+        clipped = correlation(clip_spectrum(S, n))
+        return clipped * np.outer(scale, scale) if self.target.precision else clipped
 
     def correlations(self, g: int) -> Array:
         return correlation(self.covariance(g))
 
-    def pooled_correlations(self) -> Array:
-        """Both groups' correlations, each weighted by its information.
-
-        With these weights the average is uncorrelated with the difference. Clipping
-        weakens correlations, so it comes last, when there is least noise to clip.
-        """
+    def _pooled(self) -> tuple[Array, Mask]:
+        """The groups' correlations, weighted by their information; which have any."""
         pooled, total = np.zeros((2, *2 * [len(self.values)]))
         for g, n in enumerate(self.study.sizes):
-            weight = n * np.outer(self.reliability[g], self.reliability[g]) ** 2
-            pooled += weight * self._unclipped(g)
+            weight = np.outer(self.reliability[g], self.reliability[g]) ** 2
+            weight *= self.gaps[g].usable if self.gaps else n
+            pooled += weight * self._measured(g)
             total += weight
-        return correlation(clip_spectrum(pooled / total, len(self.rows)))
+        return correlation(pooled / nonzero(total)), total > 0
+
+    def pooled_correlations(self) -> Array:
+        """The one matrix that all groups have under the null.
+
+        With its weights the average is uncorrelated with a difference. Clipping
+        weakens correlations, so it comes last, when there is least noise to clip.
+        """
+        pooled, known = self._pooled()
+        if not known.all():
+            pooled = np.where(known, pooled, self._completion)
+        return correlation(clip_spectrum(pooled, len(self.rows)))
 
 
 def padded(n: int) -> int:
@@ -177,11 +244,14 @@ def spread_ratio(first: Array, second: Array) -> Array:
     Standard deviations would not do: one outlier shrinks all the other values of its
     group, and shuffles would then mix two scales where the data have one.
     """
-    low, high = (
-        np.ptp(np.quantile(X, [0.15, 0.85], axis=0), axis=0) for X in (first, second)
-    )
+    low, high = np.empty((2, first.shape[1]))
+    for X, spread in ((first, low), (second, high)):
+        for columns, values in same_counts(X):
+            ends = np.quantile(values, [0.15, 0.85], axis=0) if len(values) else [0]
+            spread[columns] = np.ptp(ends, axis=0)
     # A variable that is mostly one value has no such spread, and keeps its own units.
-    usable = np.minimum(low, high) > 1e-9 * np.minimum(first.std(0), second.std(0))
+    least = np.minimum(*(np.nan_to_num(X).std(axis=0) for X in (first, second)))
+    usable = np.minimum(low, high) > 1e-9 * least
     ratio: Array = np.divide(high, low, out=np.ones(len(low)), where=usable)
     return ratio
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, stdtr, stdtrit
 
 from diffstat._typing import Array, Indices
 from diffstat.estimators.classifiers import Classifier
@@ -89,13 +89,14 @@ class Estimator(ABC):
         """A solution in the user's units."""
 
 
-def noise_ceiling(count: float) -> float:
-    """What the largest of ``count`` absolute normal scores passes once in twenty."""
-    return float(-ndtri(0.025 / count))
+def noise_ceiling(count: float, freedom: float = math.inf) -> float:
+    """What the largest of ``count`` absolute t scores passes once in twenty."""
+    tail = 0.025 / count
+    return -float(ndtri(tail) if freedom == math.inf else stdtrit(freedom, tail))
 
 
 def noise_level(errors: Array, freedom: float = math.inf) -> float:
-    """The same for t scores with these standard errors."""
+    """The same for scores with these standard errors."""
     largest = float(errors.max(initial=0))
     if not largest:
         return 1.0

@@ -1,7 +1,7 @@
 """The log-odds of the second group, as each kind of fit gives them for new rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -25,6 +25,10 @@ class Classifier(ABC):
     @abstractmethod
     def sparsity(self) -> int:
         """The paper's s, the terms in use, or for a network per group its degree d."""
+
+    def reversed(self) -> "Classifier":
+        """The rule for the first group; those that `fit` gives have one."""
+        raise NotImplementedError
 
     def hyperplane(self) -> tuple[Array, float] | None:
         """The slopes and intercept, if it is linear; it must have no covariates."""
@@ -64,6 +68,11 @@ class LinearClassifier(_Linear):
     covariate_slopes: Array
     loss = "logistic"
 
+    def reversed(self) -> "LinearClassifier":
+        return LinearClassifier(
+            -self.intercept, self.centre, -self.slopes, -self.covariate_slopes
+        )
+
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
         odds = self.intercept + Z @ self.covariate_slopes
@@ -81,6 +90,9 @@ class NaiveClassifier(_Linear):
     adjustment: Array  # covariates by variables
     slopes: Array
     loss = "isotropic"
+
+    def reversed(self) -> "NaiveClassifier":
+        return replace(self, intercept=-self.intercept, slopes=-self.slopes)
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         used = np.flatnonzero(self.slopes)
@@ -105,7 +117,7 @@ class Margins:
             X = np.column_stack(list(map(np.interp, X.T, self.knots, self.scores)))
         return [
             (X - self.centre[g] - Z @ self.adjustment[g]) / self.scale[g]
-            for g in (0, 1)
+            for g in range(len(self.centre))
         ]
 
 
@@ -117,6 +129,14 @@ class QuadraticClassifier(Classifier):
     margins: Margins
     precisions: tuple[Array, Array]
     loss = "graphical"
+
+    def reversed(self) -> "QuadraticClassifier":
+        own = self.margins
+        margins = replace(
+            own, centre=own.centre[::-1], adjustment=own.adjustment[::-1],
+            scale=own.scale[::-1],
+        )  # fmt: skip
+        return QuadraticClassifier(-self.intercept, margins, self.precisions[::-1])
 
     @cached_property
     def _constant(self) -> float:
@@ -172,6 +192,25 @@ class DifferenceClassifier(Classifier):
         shift = _form(second - first, self.shared, second + first)
         change = quadratic(first, self.difference) + quadratic(second, self.difference)
         return self.intercept - shift / 2 - change / 4
+
+
+@dataclass(frozen=True)
+class NoClassifier(Classifier):
+    """That of three or more groups, which have no one log-odds.
+
+    For networks, ``diagonals`` has those of the groups' precision matrices.
+    """
+
+    diagonals: Array | None = None
+
+    def log_odds(self, X: Array, Z: Array) -> Array:
+        raise ValueError("log-odds need two groups")
+
+    def sparsity(self) -> int:
+        return 0
+
+    def precision_diagonals(self) -> Array | None:
+        return self.diagonals
 
 
 def _form(left: Array, matrix: Array, right: Array) -> Array:

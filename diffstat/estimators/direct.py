@@ -43,7 +43,7 @@ class DirectDifference(Estimator):
         # sqrt(log p / n) in each.
         default = math.sqrt(math.log(p) * sum(1 / n for n in study.sizes) / 8)
         self.problem = DifferenceProblem(
-            (networks.rows[~study.y], networks.rows[study.y]),
+            (networks.whole_rows(0), networks.whole_rows(1)),
             weights,
             default if network_alpha is None else network_alpha,
             (networks.covariance(0), networks.covariance(1))
@@ -59,13 +59,21 @@ class DirectDifference(Estimator):
         variance = (squared.T @ squared - (rows.T @ rows) ** 2 / len(rows)) / len(rows)
         for reliability in self.networks.reliability if self.gives_networks else ():
             variance /= np.outer(reliability, reliability)
+        if self.study.clustered or self.networks.gaps:
+            variance *= np.average(list(map(self._widening, (0, 1))), 0, sizes[::-1])
         variance = np.append(
             upper(variance), variance.diagonal()[: 0 if self.gives_networks else None]
         )
         variance = np.maximum(variance, 0) * sum(1 / n for n in sizes)
-        return penalty_for(
-            self.method.solver, self.problem, noise_level(np.sqrt(variance))
-        )
+        level = noise_level(np.sqrt(variance), self.study.exchange.freedom)
+        return penalty_for(self.method.solver, self.problem, level)
+
+    def _widening(self, g: int) -> Array:
+        """How many times clusters and gaps widen the variance of a group's products."""
+        networks = self.networks
+        effect = np.sqrt(networks.design_effect(g, networks.rows[networks.members[g]]))
+        gaps = networks.gaps[g].inflation if networks.gaps else 1
+        return np.outer(effect, effect) * gaps
 
     def largest_alpha(self) -> float:
         first, second = self.problem.S
@@ -80,7 +88,8 @@ class DirectDifference(Estimator):
             deviance = self.networks.deviance_on(study, lambda: self.problem.S)
             return lambda solution: deviance(solution.networks or ())
         first, second = self.networks.margins.standardise(study.X, study.Z)
-        rows, sign = np.where(study.y[:, None], second, first), 1 - 2.0 * study.y
+        rows = np.nan_to_num(np.where(study.y[:, None], second, first))
+        sign = 1 - 2.0 * study.y
 
         def loss(solution: Solution) -> float:
             odds = self._intercept(solution) - quadratic(rows, solution.estimate) / 2

@@ -11,29 +11,36 @@ from diffstat._arrays import nonzero, pieces
 from diffstat._typing import Array, Indices, Mask
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import LinearClassifier
+from diffstat.estimators.means import MeanShift
 from diffstat.solvers.contract import LogisticProblem, NoOptimumError, Solution
 from diffstat.solvers.logistic_designs import DenseDesign
 from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 from diffstat.study.adjusted import Adjusted
+from diffstat.study.imputation import imputed
 
 T = TypeVar("T")
 
 
 def group_means(study: Study) -> Array:
-    """A row of means for each group."""
-    members = np.array([~study.y, study.y], float)
-    return members / members.sum(axis=1, keepdims=True) @ study.X
+    """A row of means for each group, of the values that it has."""
+    members, X = np.array(study.members, float), study.X
+    if not study.has_gaps:
+        return members / members.sum(axis=1, keepdims=True) @ X
+    X = study.exchange.whole_units(X)
+    return members @ np.nan_to_num(X) / nonzero(members @ ~np.isnan(X))
 
 
 class LogisticLasso(Estimator):
     """Penalising each slope by its variable's spread standardises without a copy.
 
-    A solver that can `prepare` shares one design between all paths and folds.
+    A solver that can `prepare` shares one design between all paths and folds. They
+    share the filling of the gaps too, in which the labels play no part.
     """
 
     def __init__(self, study: Study, method: Method, weights: Array | None) -> None:
+        self.with_gaps, study = study, imputed(study)
         self.study, self.method, self.candidates = study, method, study.X.shape[1]
         self.design, self.y = DenseDesign(study.X, study.Z), study.y.astype(float)
         self.prepared = method.prepare(self.design, self.y)
@@ -53,8 +60,15 @@ class LogisticLasso(Estimator):
         if study.exchange.paired or study.Z.size:
             # What subjects or covariates explain adds no noise to the gradient.
             left = Adjusted.of(study).spread / self.scale
-            left /= len(y) / study.exchange.n_units
-        return noise_level(left * math.sqrt(y.var() / len(y)))
+            left /= 1 + study.exchange.paired
+        if study.clustered:
+            left *= np.sqrt(MeanShift(study).design_effect())
+        if self.with_gaps.has_gaps:
+            # Rows of the smaller group weigh more, and may be those that have values.
+            present = ~np.isnan(self.with_gaps.X)
+            weight = (y - y.mean()) ** 2 @ present / nonzero(present.sum(axis=0))
+            left *= np.sqrt(np.maximum(weight / y.var(), 1))
+        return noise_level(left * math.sqrt(y.var() / len(y)), study.exchange.freedom)
 
     def largest_alpha(self) -> float:
         y = self.study.y
@@ -123,7 +137,7 @@ class LogisticLasso(Estimator):
     def estimate(self, solution: Solution, alpha: float) -> Estimate:
         classifier = self._classifier(solution)
         return Estimate(
-            classifier.slopes, group_means(self.study), classifier,
+            classifier.slopes, group_means(self.with_gaps), classifier,
             alpha, solution.gap, solution.converged, scale=self.scale,
         )  # fmt: skip
 

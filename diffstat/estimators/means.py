@@ -6,62 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from diffstat._arrays import grams_on, is_rounding, nonzero, pieces, squares
-from diffstat._typing import Array, Mask
+from diffstat._arrays import basis, is_rounding, nonzero, pieces, residuals, squares
+from diffstat._typing import Array
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_level
 from diffstat.estimators.classifiers import NaiveClassifier
 from diffstat.solvers.contract import MeansProblem, Solution
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
+from diffstat.study.least_squares import LeastSquares
 
 
-def _regress(X: Array, design: Array, inverse: Array) -> tuple[Array, Array, Array]:
-    """Coefficients, residual spreads and the second coefficient's error per spread."""
-    present = ~np.isnan(X)
-    origin = np.nan_to_num(X[present.argmax(axis=0), np.arange(X.shape[1])])
-    values = X - origin
-    values[~present] = 0
-    coef, error = inverse @ values, np.full(X.shape[1], np.linalg.norm(inverse[1]))
-    if len(gappy := np.flatnonzero(~present.all(axis=0))):
-        coef[:, gappy], error[gappy] = _on_own_rows(
-            values[:, gappy], present[:, gappy], design
-        )
-    left = squares((values - (coef.T @ design.T).T) * present)
-    left[is_rounding(left, squares(values))] = 0
-    coef[0] += origin
-    return coef, np.sqrt(left / nonzero(present.sum(axis=0))), error
-
-
-def _on_own_rows(values: Array, present: Mask, design: Array) -> tuple[Array, Array]:
-    grams = grams_on(present, design)
-    spectrum = np.linalg.eigvalsh(grams)
-    # The normal equations serve all columns at once, but only if well conditioned.
-    hard = spectrum[:, 0] <= 1e-3 * spectrum[:, -1]
-    grams[hard] = np.eye(design.shape[1])
-    inverses = np.linalg.inv(grams)
-    coef = np.einsum("jkl,lj->kj", inverses, design.T @ values)
-    error = np.sqrt(inverses[:, 1, 1])
-    for j in np.flatnonzero(hard):
-        rows = present[:, j]
-        inverse = np.linalg.pinv(design[rows], 1e-9)
-        coef[:, j], error[j] = inverse @ values[rows, j], np.linalg.norm(inverse[1])
-    return coef, error
-
-
-def _adjusted_means(X: Array, design: Array, slopes: Array) -> Array:
+def _adjusted_means(X: Array, members: Array, explained: Array) -> Array:
     """Each group's own mean, less the part that its covariates explain.
 
-    The midpoint and half the difference would give the same on paper, but would leave
+    The first group's mean and the effects would give the same on paper, but would leave
     the larger mean's rounding error in the smaller.
     """
-    members = np.array([design[:, 1] < 0, design[:, 1] > 0], float)
     present = ~np.isnan(X)
     counts = members.sum(axis=1, keepdims=True)
     if not present.all():
         X, counts = np.where(present, X, 0), nonzero(members @ present)
     means: Array = members @ X / counts
-    if len(slopes):
-        explained = (slopes.T @ design[:, 2:].T).T * present
+    if explained.size:
+        explained *= present
         sums = members @ explained
         # Covariates that are balanced between the groups explain nothing.
         sums[is_rounding(sums**2, counts * squares(explained))] = 0
@@ -70,31 +37,37 @@ def _adjusted_means(X: Array, design: Array, slopes: Array) -> Array:
 
 
 class MeanShift:
-    """Each variable's regression on the group and the covariates, on its own rows."""
+    """Each variable's regression on the groups and the covariates, on its own rows.
+
+    Attributes
+    ----------
+    values : ndarray
+        Each group's mean, at the average of the covariates.
+    middle, difference : ndarray
+        The mean of those, and the second less the first.
+    scale, error : ndarray
+        The pooled spread within groups, and the difference's error in units of that.
+    """
 
     def __init__(self, study: Study) -> None:
         X, Z = study.exchange.whole_units(study.X), study.Z
         self.study, self.typical = study, Z.mean(axis=0)
+        members, directions = np.array(study.members, float), basis(Z)
+        self.fit = fit = LeastSquares(X, directions, members[1:].T, intercept=True)
         units = nonzero(Z.std(axis=0))
-        design = np.column_stack(
-            [np.ones(len(X)), study.y - 0.5, (Z - self.typical) / units]
-        )
-        coef = np.empty((design.shape[1], X.shape[1]))
-        self.scale = np.empty(X.shape[1])  # the pooled spread within groups
-        self.error = np.empty(X.shape[1])  # of the difference, in units of that spread
-        # Each group's mean, at the average of the covariates.
-        self.values = np.empty((2, X.shape[1]))
-        inverse = np.linalg.pinv(design, 1e-9)
+        # The intercept's direction comes first, and the others span the centred Z.
+        inverse = np.linalg.pinv(directions[:, 1:].T @ (Z - self.typical) / units, 1e-9)
+        self.adjustment = inverse @ fit.loadings[:, 1:].T / units[:, None]
+        self.values = np.empty((len(members), X.shape[1]))
         for part in pieces(X.shape[1], len(X), least=8):
-            fit = _regress(X[:, part], design, inverse)
-            coef[:, part], self.scale[part], self.error[part] = fit
-            self.values[:, part] = _adjusted_means(X[:, part], design, coef[2:, part])
-        self.middle, self.difference = coef[0], coef[1]
+            explained = fit.loadings[part, 1:] @ directions[:, 1:].T if Z.size else Z.T
+            self.values[:, part] = _adjusted_means(X[:, part], members, explained.T)
+        self.middle, self.difference = self.values.mean(axis=0), fit.effects[:, 0]
+        self.scale, self.error = np.sqrt(fit.squares / nonzero(fit.counts)), fit.error
         # A variable that only the group moves differs beyond doubt. It gets a trace of
         # spread, so that it counts as the strongest and not as undefined.
-        self.scale += 1e-3 * np.abs(self.difference) * (self.scale == 0)
-        self.value_name = "adjusted mean" if Z.size else None
-        self.adjustment = coef[2:] / units[:, None]
+        self.scale += 1e-3 * np.abs(fit.effects).max(axis=1) * (self.scale == 0)
+        self.value_name = "adjusted mean" if study.exchange.contrasts(Z).any() else None
 
     def standardise(self, study: Study, columns: Any = slice(None)) -> Array:
         """Rows less their fitted midpoint, in units of the spread."""
@@ -106,10 +79,20 @@ class MeanShift:
 
     def residuals(self, columns: Any) -> Array:
         """The study's own rows less their group's fitted mean, in those units."""
-        step = self.difference[columns] / nonzero(self.scale[columns])
-        return self.standardise(self.study, columns) - np.outer(
-            self.study.y - 0.5, step
-        )
+        steps = self.values[:, columns] - self.middle[columns]
+        steps /= nonzero(self.scale[columns])
+        return self.standardise(self.study, columns) - steps.T[:, self.study.group].T
+
+    def design_effect(self) -> Array:
+        """How many times clusters widen the variance of each difference."""
+        (n, p), exchange = self.study.X.shape, self.study.exchange
+        effect = np.ones(p)
+        if exchange.clustered:
+            pull = residuals(self.fit.indicators, self.fit.directions)
+            for part in pieces(p, n):
+                terms = pull * np.nan_to_num(self.residuals(part))
+                effect[part] = exchange.design_effect(terms)
+        return effect
 
     def classifier(self, difference: Array) -> NaiveClassifier:
         first, second = self.study.sizes
@@ -144,9 +127,10 @@ class ThresholdedMeans(Estimator):
             variance += squares(centred) / (count - 1) / count
             balanced += (2 / len(parts)) / count
         # The design's own error adds what the covariates cost.
-        errors = np.sqrt(variance / balanced) * self.shift.error
+        errors = np.sqrt(variance / balanced * self.shift.design_effect())
+        errors *= self.shift.error / nonzero(weights)
         freedom = max(sum(map(len, parts)) - len(parts) - study.Z.shape[1], 1)
-        return noise_level(errors / nonzero(weights), freedom)
+        return noise_level(errors, min(freedom, study.exchange.freedom))
 
     def largest_alpha(self) -> float:
         return largest_ratio(self.problem.difference, self.problem.weights)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from diffstat._arrays import nonzero, squares
+from diffstat._arrays import basis, nonzero, same_counts, squares
 from diffstat._typing import Array
 from diffstat.estimators.association import Association
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
@@ -14,6 +14,7 @@ from diffstat.estimators.precisions import edges, log_determinant
 from diffstat.estimators.scores import normal_scores
 from diffstat.estimators.triangle import place_of
 from diffstat.study import Study
+from diffstat.study.least_squares import filled_by_fit
 
 _KNOTS = 65
 
@@ -30,15 +31,19 @@ class Networks(Association):
             knots, X = _knots(X), normal_scores(X)
             scores = _knots(X)
         centre, adjustment, scale = [], [], []
-        for member in self.members:
-            rows, covariates = X[member] - X[member].mean(axis=0), Z[member]
+        overall = np.nan_to_num(X - np.fmax.reduce(X, axis=0)).std(axis=0)
+        for g, member in enumerate(self.members):
+            own, covariates, counts = X[member], Z[member], self.study.sizes[g]
+            if self.gaps:
+                own, counts = filled_by_fit(own, basis(covariates)), self.gaps[g].counts
+            rows = own - own.mean(axis=0)
             centred = covariates - covariates.mean(axis=0)
             units = nonzero(Z.std(axis=0))
             slopes = np.linalg.pinv(centred / units, 1e-9) @ rows / units[:, None]
             adjustment.append(slopes)
-            centre.append(X[member].mean(axis=0) - covariates.mean(axis=0) @ slopes)
-            spread = np.sqrt(squares(rows - centred @ slopes) / len(rows))
-            scale.append(np.where(spread > 1e-9 * X.std(axis=0), spread, 1))
+            centre.append(own.mean(axis=0) - covariates.mean(axis=0) @ slopes)
+            spread = np.sqrt(squares(rows - centred @ slopes) / nonzero(counts))
+            scale.append(np.where(spread > 1e-9 * overall, spread, 1))
         return Margins(
             knots, scores, np.array(centre), np.array(adjustment),
             self.scale if self.target.precision else np.array(scale),
@@ -56,7 +61,7 @@ class Networks(Association):
         else:
             seen = self.margins.standardise(study.X, study.Z)
             groups = [seen[0][~study.y], seen[1][study.y]]
-            covariances = [rows.T @ rows / max(len(rows), 1) for rows in groups]
+            covariances = list(map(_mean_products, groups))
 
         def deviance(precisions: Sequence[Array]) -> float:
             parts = [
@@ -66,6 +71,31 @@ class Networks(Association):
             return float(np.average(parts, weights=study.sizes) / 2)
 
         return deviance
+
+    def whole_rows(self, g: int) -> Array:
+        """A group's `rows`, for a solver that cannot be told of gaps.
+
+        They are the nearest table to those that has the group's `covariance`, as far as
+        so many rows can (the orthogonal Procrustes problem).
+        """
+        rows = self.rows[self.members[g]]
+        if not self.gaps:
+            return rows
+        values, vectors = np.linalg.eigh(self.covariance(g))
+        root = (vectors * np.sqrt(values.clip(0)))[:, 1 - len(rows) :]
+        left, _, right = np.linalg.svd(rows @ root, full_matrices=False)
+        whole: Array = math.sqrt(len(rows)) * left @ right @ root.T
+        return whole
+
+    def design_effect(self, g: int, rows: Array) -> Array:
+        """By variable: a factor by which clusters widen the errors of its products.
+
+        It is that of its square. For Gaussian clusters the geometric mean of two of
+        these bounds that of the two variables' product (by Cauchy and Schwarz).
+        """
+        terms = rows * rows
+        terms -= terms.mean(axis=0)
+        return np.maximum(self.study.exchange.design_effect(terms, self.members[g]), 1)
 
     def classifier(self, first: Array, second: Array) -> QuadraticClassifier:
         sizes = self.study.sizes
@@ -84,6 +114,18 @@ class Networks(Association):
         return precision.diagonal() / self.scale[0] ** 2
 
 
+def _mean_products(rows: Array) -> Array:
+    """Each pair's; with gaps, over as many rows as would have both by chance."""
+    present = ~np.isnan(rows)
+    if present.all():
+        return rows.T @ rows / max(len(rows), 1)
+    rows, ones = np.where(present, rows, 0), present.astype(float)
+    shares = nonzero(ones.mean(axis=0))
+    products: Array = rows.T @ rows / len(rows) / np.outer(shares, shares)
+    np.fill_diagonal(products, products.diagonal() * shares)
+    return products
+
+
 def partial_correlations(precision: Array) -> Array:
     """One for each pair, in `upper`'s order."""
     return _scaled_pairs(precision, np.sqrt(precision.diagonal()), -1)
@@ -99,7 +141,16 @@ def _scaled_pairs(matrix: Array, scale: Array, sign: int) -> Array:
 
 def _knots(X: Array) -> Array:
     """Means of runs of sorted values, so that a saved file holds no one's own value."""
-    count = min(_KNOTS, len(X) // 3)
+    count = max(min(_KNOTS, len(X) // 3), 1)
+    if np.isnan(X.min(initial=0)):
+        knots = np.zeros((X.shape[1], count))
+        for columns, values in same_counts(X):
+            if len(values):
+                own = _knots(values)
+                knots[columns] = np.pad(
+                    own, ((0, 0), (0, count - own.shape[1])), "edge"
+                )
+        return knots
     edges = np.linspace(0, len(X), count + 1).astype(int)
     ordered = np.sort(X.T, axis=1)
     means = np.add.reduceat(ordered, edges[:-1], axis=1) / np.diff(edges)

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 from scipy import linalg
 from scipy.special import ndtri
 
-from diffstat._arrays import nonzero, squares
+from diffstat._arrays import nonzero, same_counts, squares
 from diffstat._ext import scores as kernel
 from diffstat._typing import Array
 from diffstat.solvers.determinant import log_determinant
@@ -17,11 +17,20 @@ _WIDE = 300
 def normal_scores(X: Array) -> Array:
     """Replace each block of equal values by the normal's mean over its quantiles.
 
-    The scores have mean zero and, unless a column is constant, variance one.
+    The scores have mean zero and, unless a column is constant, variance one. Gaps stay.
     """
-    n, columns = len(X), np.ascontiguousarray(X.T, float)
+    if np.isnan(X.min(initial=0)):
+        whole = np.full(X.shape[::-1], np.nan)
+        for columns, values in same_counts(X):
+            part = whole[columns]
+            part[~np.isnan(X.T[columns])] = normal_scores(values).T.ravel()
+            whole[columns] = part
+        return whole.T
+    n, rows = len(X), np.ascontiguousarray(X.T, float)
+    if not n:
+        return X
     density = np.exp(-(ndtri(np.arange(n + 1) / n) ** 2) / 2)
-    scores = kernel.score_blocks(columns, np.argsort(columns, axis=1), density)
+    scores = kernel.score_blocks(rows, np.argsort(rows, axis=1), density)
     return np.ascontiguousarray(scores.T / nonzero(np.sqrt(squares(scores.T) / n)))
 
 
@@ -32,6 +41,13 @@ def hermite_series(scores: Array) -> Array:
     correlation ``sum(a[k] * b[k] * rho ** (k + 1))``, where ``rho`` is the latent one.
     """
     n = len(scores)
+    if np.isnan(scores.min(initial=0)):
+        whole = np.empty((_TERMS, scores.shape[1]))
+        for columns, values in same_counts(scores):
+            whole[:, columns] = hermite_series(values)
+        return whole
+    if n < 2:
+        return np.eye(_TERMS, 1).repeat(scores.shape[1], axis=1)
     cuts = ndtri(np.arange(1, n) / n)
     # A unit step at t has the coefficients phi(t) He_{k-1}(t) / sqrt(k!).
     orthonormal = [0 * cuts, np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)]

@@ -115,16 +115,23 @@ class SubtractedGlassos(Estimator):
         for g, precision in enumerate((first, second)):
             # Heavy tails make an entry noisier than it would be in Gaussian data.
             U = times(networks.rows[networks.members[g]], precision)
+            widening = np.ones(len(i))
+            if self.study.clustered:
+                effect = np.sqrt(networks.design_effect(g, U))
+                widening *= effect[i] * effect[j]
+            if networks.gaps:
+                widening *= networks.gaps[g].inflation[i, j]
             U = (U * U / nonzero(squares(U) / len(U))).T.copy()
             tails = np.empty(len(i))
             for k in range(0, len(i), 4096):
                 part = slice(k, k + 4096)
                 tails[part] = np.einsum("ij,ij->i", U[i[part]], U[j[part]]) / sizes[g]
-            variance += level[g] ** 2 * np.maximum(tails, 1) / sizes[g]
+            variance += level[g] ** 2 * np.maximum(tails, 1) * widening / sizes[g]
             # An outlier that falls in either group wipes out its variable's edges.
             excess = np.maximum(squares(U.T) / sizes[g] - 3, 0) / sizes[g]
             outlying += excess[i] + excess[j]
             partial = precision[i, j] / np.sqrt(diagonals[g, i] * diagonals[g, j])
             size = np.maximum(size, np.abs(partial) * level[g])
         variance += outlying * size**2
-        return noise_ceiling(max(len(i), len(first))) * np.sqrt(variance)
+        count, freedom = max(len(i), len(first)), self.study.exchange.freedom
+        return noise_ceiling(count, freedom) * np.sqrt(variance)

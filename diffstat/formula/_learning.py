@@ -27,9 +27,10 @@ class Part:
     # Each term's texts (several for a run of copies), their width, and any levels.
     terms: list[tuple[list[str], int, list[Any] | None]]
 
-    def describe(self) -> list[str]:
-        """Say how each term was taken: as categories or as a slope."""
-        found, place = [], 0
+    def describe(self) -> dict[str, int]:
+        """Say how each term was taken, as categories or as a slope; with its width."""
+        found: dict[str, int] = {}
+        place = 0
         terms = [(text, n, levels) for texts, n, levels in self.terms for text in texts]
         for text, width, levels in terms:
             how = "slope" if width == 1 else f"{width} columns"
@@ -37,7 +38,7 @@ class Part:
                 how = f"{len(levels)} categories"
             elif width == 1 and self.coded.iloc[:, place].nunique() == 2:
                 how = "2 categories"
-            found += [f"{text} ({how})"] if width else []
+            found |= {f"{text} ({how})": width} if width else {}
             place += width
         return found
 

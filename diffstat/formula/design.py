@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffstat.columns.covariates import as_categories
+from diffstat.columns.covariates import as_categories, independent_values
 from diffstat.formula._formulaic import Tree
 from diffstat.formula._parsing import Side, parse
 from diffstat.formula._table import DataView
@@ -84,8 +84,9 @@ class Design:
         there were one.
     covariates : pandas.DataFrame or None
         The same for the terms after ``|``; None if they give no column.
-    adjusted_for : list of str
-        Each of those terms, and whether it was taken as categories or as a slope.
+    adjusted_for : dict
+        Each of those terms, with whether it was taken as categories or as a slope, and
+        its number of columns.
     encoder : Encoder
         Builds `exog` and `covariates` for new rows.
     """
@@ -93,7 +94,7 @@ class Design:
     endog: pd.Series[Any]
     exog: pd.DataFrame
     covariates: pd.DataFrame | None
-    adjusted_for: list[str]
+    adjusted_for: dict[str, int]
     encoder: Encoder
 
 
@@ -103,7 +104,7 @@ def build_design(
     *,
     exclude: Collection[Hashable] = (),
     context: Mapping[str, Any] | None = None,
-    n_units: int | None = None,
+    units: pd.Series[Any] | None = None,
 ) -> Design:
     """Evaluate ``label ~ variables | covariates`` on a data frame.
 
@@ -123,9 +124,9 @@ def build_design(
         Functions and values that the formula may use, beside formulaic's transforms
         and ``np``. An array with one value for each row counts as a column, which
         new data must then supply.
-    n_units : int, optional
-        The number of subjects, if they have several rows. It limits how many whole
-        values of a covariate are taken as categories.
+    units : pandas.Series, optional
+        Each row's subject or cluster. Their number limits how many whole values of a
+        covariate are taken as categories.
 
     Returns
     -------
@@ -162,7 +163,7 @@ def build_design(
     if after_bar:
         plain = {*after_bar.named_columns(), *(available if after_bar.has_dot else [])}
         plain -= after_bar.expression_inputs().keys()  # I(dose) asks for a slope
-        table = DataView(_with_categories(table.data, plain, n_units or len(table)))
+        table = DataView(_with_categories(table.data, plain, units))
     variables = right.as_part(table, available)
     adjusters = after_bar.as_part(table, available) if after_bar else None
 
@@ -175,7 +176,7 @@ def build_design(
             "after the '~', or write '.' for all that have no other role."
         )
     _require_unique_names(exog, covariates)
-    terms = adjusters.describe() if adjusters else []
+    terms = adjusters.describe() if adjusters else {}
     return Design(endog, exog, covariates, terms, encoder)
 
 
@@ -198,18 +199,18 @@ def check_formula(formula: str, data: pd.DataFrame) -> None:
 
 
 def code_columns(
-    data: pd.DataFrame, n_units: int | None = None
-) -> tuple[pd.DataFrame, list[str], Encoder]:
+    data: pd.DataFrame, units: pd.Series[Any] | None = None
+) -> tuple[pd.DataFrame, dict[str, int], Encoder]:
     """Code every column as a covariate; also say how, and give new rows' encoder."""
     names = list(map(str, data.columns))
-    table = DataView(_with_categories(data, set(names), n_units or len(data)))
+    table = DataView(_with_categories(data, set(names), units))
     part = Side(Tree.of_dot(), {}).as_part(table, names)
     _require_unique_names(part.coded, None)
     return part.coded, part.describe(), Encoder(part.recipe, None)
 
 
 def _with_categories(
-    data: pd.DataFrame, covariates: Collection[str], n_units: int
+    data: pd.DataFrame, covariates: Collection[str], units: pd.Series[Any] | None
 ) -> pd.DataFrame:
     """Make categories of the covariates that may be codes, such as batches 1, 2 and 3.
 
@@ -218,7 +219,8 @@ def _with_categories(
     data = data.copy(deep=False)
     for place, label in enumerate(data.columns.tolist()):
         if str(label) in covariates:
-            categories = as_categories(data.iloc[:, place], n_units)
+            column = data.iloc[:, place]
+            categories = as_categories(column, independent_values(column, units))
             if categories is not None:
                 data.isetitem(place, categories)
     return data

@@ -1,4 +1,4 @@
-"""The network statistic: each group's debiased edges, and their contrast."""
+"""The network statistic: each group's debiased edges, and their contrasts."""
 
 import math
 from typing import Any, NamedTuple
@@ -13,8 +13,13 @@ from diffstat.estimators.association import Association, padded
 from diffstat.estimators.scores import clip_spectrum, correlation, latent_correlations
 from diffstat.estimators.triangle import upper
 from diffstat.inference.draws import Scores
-from diffstat.inference.latent import latent_orders
-from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
+from diffstat.inference.latent import completed_values, latent_orders
+from diffstat.solvers.contract import (
+    NoOptimumError,
+    PrecisionProblem,
+    SparseAnswer,
+    SparsePrecision,
+)
 from diffstat.solvers.ordering import first_copies
 from diffstat.solvers.registry import Method, get_solver
 
@@ -39,16 +44,21 @@ class Edges(NamedTuple):
 
 
 class _Workspace:
-    """Matrices that one thread reuses for both groups of many shuffles."""
+    """Matrices that one thread reuses for all groups of many shuffles."""
 
-    def __init__(self, p: int, dtype: type) -> None:
+    def __init__(self, association: Association, dtype: type) -> None:
+        groups, p = association.reliability.shape
         side = padded(p)
-        self.products: NDArray[Any] = np.empty((2, side, side + 16), dtype)
-        self.tables: NDArray[Any] = np.empty((2, 2, math.comb(p, 2)), dtype)
+        self.products: NDArray[Any] = np.zeros((2, side, side + 16), dtype)
+        self.tables: NDArray[Any] = np.empty((groups, 2, math.comb(p, 2)), dtype)
 
 
 class EdgeContrasts:
-    """The `Statistic` of a network: association, then edges, then their contrast."""
+    """The `Statistic` of a network: association, then edges, then their contrast.
+
+    Two groups give a score for each edge. More give one for each group and edge: the
+    group's distance from the weighted mean of all, over its own error.
+    """
 
     def __init__(
         self, association: Association, copies: int, rng: np.random.Generator
@@ -57,41 +67,52 @@ class EdgeContrasts:
         p, n = association.values.shape
         self.light = p < 60 and n * p * p < 4e6
         self.batch = max(20_000 // (p * p), 10 if p < 300 else 4 if p < 1500 else 1)
-        self.penalised = not all(can_be_inverted(association, g) for g in (0, 1))
+        self.penalised = not all(
+            can_be_inverted(association, g) for g in association.groups
+        )
         # Rounding to single precision is far below the solver's tolerance, but would
         # ruin a plain inverse, and gains nothing on a few variables.
         self.dtype = np.float32 if self.penalised and p >= 60 else np.float64
         self.spare: list[_Workspace] = []  # fresh memory is slow to touch
-        self.duplicates = duplicate_edges(association)
-        self.orders: list[Any] = [(None, None)]
+        self.untested = untested_edges(association)
+        self.clusters = association.study.units if association.study.clustered else None
+        self.orders: list[Any] = [len(association.groups) * [None]]
         if association.target.ranks:
             self.orders = latent_orders(association, self.glasso, copies, rng)
+        elif association.gaps:
+            self.orders = completed_values(association, self.glasso, copies, rng)
 
     def groups(
         self, labels: Labels, copy: int = 0, space: _Workspace | None = None
     ) -> list[Edges]:
-        """Both groups' edges, for one set of labels and one copy of the latent data."""
-        space = space or _Workspace(len(self.association.values), np.float64)
-        first, second = (
+        """Each group's edges, for one set of labels and one copy of the latent data."""
+        space = space or _Workspace(self.association, np.float64)
+        groups = [
             self._edges(g, labels == g, order, space)
             for g, order in enumerate(self.orders[copy])
-        )
-        second.table[0, self.duplicates] = first.table[0, self.duplicates]
-        return [first, second]
+        ]
+        if len(self.untested):
+            values = space.tables[:, 0, self.untested]
+            space.tables[:, 0, self.untested] = values.mean(axis=0)
+        return groups
 
     def __call__(self, labels: Labels, rng: np.random.Generator) -> Scores:
         try:
             space = self.spare.pop()
         except IndexError:
-            space = _Workspace(len(self.association.values), self.dtype)
-        z, strength = np.empty((len(labels), space.tables.shape[2]), self.dtype), []
-        copies = rng.integers(len(self.orders), size=len(labels))
+            space = _Workspace(self.association, self.dtype)
+        count, _, m = space.tables.shape
+        z = np.empty((len(labels), m if count == 2 else count * m), self.dtype)
+        copies, strength = rng.integers(len(self.orders), size=len(labels)), []
         for row, codes, copy in zip(z, labels, copies, strict=True):
-            first, second = self.groups(codes, copy, space)
-            self.contrast(first, second, row, studentised=True)
-            strength.append(second.strength - first.strength)
+            first, second, *more = self.groups(codes, copy, space)
+            if more:
+                row[:] = distances(space.tables).ravel()
+            else:
+                self.contrast(first, second, row, studentised=True)
+                strength.append(second.strength - first.strength)
         self.spare.append(space)
-        return Scores(z, strength=np.array(strength))
+        return Scores(z, strength=np.array(strength) if strength else None)
 
     def contrast(self, a: Edges, b: Edges, out: Any, *, studentised: bool) -> None:
         """Write each edge's standard error, or its difference over that."""
@@ -105,27 +126,41 @@ class EdgeContrasts:
         )
         kernel.compare(a.table, b.table, diagonals, weighting, studentised, out)
 
-    def _edges(self, g: int, member: Mask, order: Any, space: _Workspace) -> Edges:
+    def _precision(self, S: NDArray[Any], n: int) -> SparseAnswer:
+        """The graphical lasso, at the penalty for so many rows."""
+        weights, penalty = self.association.penalty_weights, network_penalty(n, len(S))
+        try:
+            return self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
+        except NoOptimumError:  # gaps leave correlations indefinite, but seldom so far
+            S = correlation(clip_spectrum(S.astype(float), n))
+            return self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
+
+    def _edges(self, g: int, member: Mask, copy: Any, space: _Workspace) -> Edges:
         association, table = self.association, space.tables[g]
-        p, n = len(association.values), association.study.sizes[g]
+        p, n = len(association.values), int(np.count_nonzero(member))
         X, U = np.empty((2, p, padded(n)), table.dtype)
         deviation, loadings = association.standardise(
-            g, member, order, X, space.products[0]
+            g, member, copy, X, space.products[0]
         )
-        S = space.products[0, :p, :p]
+        S, gaps = space.products[0, :p, :p], association.gaps_in(g, n)
+        # With ties or gaps, the correlations are not those of the rows X.
+        tied, measured = association.series is not None, None
         if association.series is not None:
-            X /= association.reliability[g, :, None]
-            latent = latent_correlations(
-                S.astype(float), association.series[g], loadings
-            )
-            latent = clip_spectrum(latent, n, table.dtype)
-            S = correlation(latent)
+            S = latent_correlations(S.astype(float), association.series[g], loadings)
+        if tied or gaps:
+            X /= association.signal[g, :, None].astype(X.dtype)
+            association.complete(S, gaps)
+            measured = S
+        if tied or (gaps and not self.penalised):
+            measured = clip_spectrum(S, n, table.dtype)
+            S = correlation(measured)
 
         penalty, gap, converged = 0.0, 0.0, True
         if self.penalised:
-            penalty = network_penalty(n, p)
-            problem = PrecisionProblem(S, association.penalty_weights)
-            theta, gap, converged = self.glasso.sparse(problem, penalty, tol=_TOL)
+            # Shuffled clusters give groups of other sizes, which must be shrunk alike.
+            rows = n if self.clusters is None else min(association.study.sizes)
+            penalty = network_penalty(rows, p)
+            theta, gap, converged = self._precision(S, rows)
             kernel.multiply(theta, X, U)
         else:
             inverse = np.linalg.inv(S + _RIDGE * np.eye(p))
@@ -133,20 +168,26 @@ class EdgeContrasts:
             np.matmul(inverse, X, out=U)
 
         sandwich = None
-        if association.series is not None:
+        if measured is not None and self.penalised:
             # Rescaling to a unit diagonal weakens correlations much as the ties did, so
             # a penalised estimate is debiased towards those from before.
-            np.fill_diagonal(latent, 1)
-            S, sandwich = latent if self.penalised else S, np.empty((p, p))
-            kernel.multiply(theta, S, sandwich)
-            kernel.multiply(theta, sandwich.T.copy(), sandwich)
+            sandwich = np.array(measured, table.dtype, order="C")
+            np.fill_diagonal(sandwich, 1)
+            half = np.empty_like(sandwich)
+            kernel.multiply(theta, sandwich, half)
+            kernel.multiply(theta, half.T.copy(), sandwich)
+        elif measured is not None:
+            sandwich = inverse @ S @ inverse
         freedom = max(n - len(loadings) - 1 - (2 if self.penalised else p), 1)
         unbiased = 1 if self.penalised else max(freedom - 1, 1) / n
         diagonal, strength = kernel.debias(
             theta, U, n, sandwich, deviation,
             unbiased if association.target.precision else 0,
             freedom, space.products, table,
+            None if self.clusters is None else self.clusters[member],
         )  # fmt: skip
+        if gaps:
+            table[1] *= gaps.excess
         return Edges(
             table,
             theta,
@@ -159,12 +200,23 @@ class EdgeContrasts:
         )
 
 
-def duplicate_edges(association: Association) -> Indices:
-    """The edges between two copies of a variable, which are perfect in every group."""
-    if association.target.precision:
-        return np.empty(0, np.intp)
-    originals = first_copies(association.rows)
-    return np.flatnonzero(upper(np.equal.outer(originals, originals)))
+def distances(tables: NDArray[Any]) -> NDArray[Any]:
+    """By group and edge: the terms whose squares add up to Cochran's (1954) Q."""
+    values, weights = tables[:, 0], 1 / tables[:, 1]
+    middle = (values * weights).sum(axis=0) / weights.sum(axis=0)
+    return (values - middle) * np.sqrt(weights)
+
+
+def untested_edges(association: Association) -> Indices:
+    """Those with too few rows in a group, and those between copies of a variable."""
+    p = len(association.values)
+    untested = np.zeros((p, p), bool)
+    for gaps in association.gaps:
+        untested |= False if gaps.thin is None else gaps.thin
+    if not association.target.precision:
+        originals = first_copies(association.rows)
+        untested |= np.equal.outer(originals, originals)
+    return np.flatnonzero(upper(untested))
 
 
 def can_be_inverted(association: Association, g: int) -> bool:
@@ -173,8 +225,10 @@ def can_be_inverted(association: Association, g: int) -> bool:
     n = association.study.sizes[g] - association.covariates.shape[1]
     if n < NETWORK_ROWS_PER_VARIABLE * p / 3:
         return False
-    # Ties add noise of their own, which must not swamp the smallest eigenvalue.
-    added = np.mean(association.reliability[g] ** -4 - 1)
+    if association.gaps and association.gaps[g].thin is not None:
+        return False
+    # Ties and gaps add noise of their own, which must not swamp the least eigenvalue.
+    added = np.mean(association.signal[g] ** -4 - 1)
     least = np.linalg.eigvalsh(association.correlations(g))[0]
     if least <= max(1e-6, 3 * math.sqrt(added * p / n)):
         return False

@@ -1,9 +1,9 @@
-"""Latent normal values behind ranks and ties, so that shuffles can keep each margin.
+"""Latent normal values behind ranks, ties and gaps, so that shuffles keep each margin.
 
-A plain shuffle would mix the groups' ties, and so would not be the null of the observed
-statistic. Instead each cell gets a latent value, and latent rows are shuffled. A
-shuffled group then gets the real group's own sorted scores, in its latent order. With
-the observed labels, that gives back the observed data.
+A plain shuffle would mix the groups' ties and gaps, and so would not be the null of the
+observed statistic. Instead each cell gets a latent value, and latent rows are shuffled.
+A shuffled group then gets the real group's own gaps, and its sorted scores in the
+latent order. With the observed labels, that gives back the observed data.
 
 References
 ----------
@@ -14,18 +14,21 @@ Meinshausen (2007), "Relaxed lasso", Computational Statistics and Data Analysis 
 374-393.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from diffstat._arrays import nonzero, squares
+from diffstat._arrays import basis, nonzero, squares
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import network_penalty
-from diffstat.estimators.association import Association
+from diffstat.estimators.association import Association, Target
 from diffstat.estimators.scores import normal_scores
 from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
 from diffstat.solvers.registry import Method
+from diffstat.study.least_squares import filled_by_fit
 
 Orders = list[NDArray[np.intc]]  # for each group: a variable to a row, rows ascending
 
@@ -39,7 +42,7 @@ def latent_orders(
     """For each draw of the latent values, how each group would order all the rows.
 
     A group puts a row at its own prediction from that row's covariates, plus the row's
-    latent residual. Without ties there is nothing to draw, so there is one copy.
+    latent residual. Without ties or gaps nothing is drawn, so there is one copy.
     """
     study, members = association.study, association.members
     reliability = association.reliability
@@ -48,15 +51,18 @@ def latent_orders(
     # the data's own. A shuffle adds it once, so it must start from ranks among all.
     values = np.ascontiguousarray(normal_scores(study.X).T)
     residuals, predictions = np.empty(values.shape), []
-    limits = np.empty((2, len(tied), len(study.X)))
+    limits, absent = np.empty((2, len(tied), len(study.X))), np.isnan(values)
     design = np.column_stack([np.ones(len(study.X)), association.covariates])
     design /= nonzero(np.sqrt(squares(design)))
     for g, member in enumerate(members):
         own = values[:, member]
         own[tied] = association.values[tied][:, member] / reliability[g, tied, None]
+        share = association.gaps[g].share if association.gaps else 1
+        if association.gaps:
+            own = filled_by_fit(own.T, basis(association.covariates[member])).T
         predicted = own @ np.linalg.pinv(design[member], 1e-9).T @ design.T
         left = own - predicted[:, member]
-        scale = nonzero(left.std(axis=1))
+        scale = nonzero(np.sqrt(left.var(axis=1) / nonzero(share)))
         # A tied variable's latent values have variance one; its scores only hint at it.
         scale[tied] = np.sqrt(np.maximum(1 - predicted[tied][:, member].var(1), 0.02))
         residuals[:, member] = left / scale[:, None]
@@ -69,21 +75,47 @@ def latent_orders(
 
     def orders() -> Orders:
         if not association.covariates.size:
-            return 2 * [
+            return len(members) * [
                 np.argsort(residuals + jitter, axis=1).astype(np.intc, order="C")
             ]
         placed = (predicted + residuals + jitter for predicted in predictions)
         return [np.argsort(rows, axis=1).astype(np.intc, order="C") for rows in placed]
 
-    if not len(tied):
+    # A tied variable's gaps are drawn with its other cells.
+    absent[tied] = False
+    gaps = {j: np.flatnonzero(absent[j]) for j in np.flatnonzero(absent.any(axis=1))}
+    if not len(tied) and not gaps:
         return [orders()]
     precision, drawn = _pooled_precision(association, glasso), []
     residuals[tied] *= association.reliability[:, tied].min(axis=0)[:, None] ** 2
     for sweep in range(-_BURN_IN, copies):
         _sweep(residuals, tied, limits, precision, rng)
+        _fill(residuals, gaps, precision, rng)
         if sweep >= 0:
             drawn.append(orders())
     return drawn
+
+
+def completed_values(
+    association: Association, glasso: Method, copies: int, rng: np.random.Generator
+) -> list[list[Array]]:
+    """For untransformed values: copies in which each gap has a value from its column.
+
+    It gets that of the row before it in the latent order, so the tails stay real.
+    """
+    study, values = association.study.without_covariates(), association.values
+    ranked = Association(replace(study, X=values.T), Target())
+    completed = []
+    for order, *_ in latent_orders(ranked, glasso, copies, rng):
+        ordered = np.take_along_axis(values, order, axis=1)
+        present = ~np.isnan(ordered)
+        places = np.where(
+            present, np.arange(order.shape[1]), present.argmax(1)[:, None]
+        )
+        filled = np.take_along_axis(ordered, np.maximum.accumulate(places, 1), axis=1)
+        np.put_along_axis(ordered, order, filled, axis=1)
+        completed.append(len(study.members) * [ordered])
+    return completed
 
 
 def _tie_blocks(values: Array) -> Array:
@@ -91,12 +123,15 @@ def _tie_blocks(values: Array) -> Array:
     places = np.empty((2, *values.shape))
     for j, (row, ordered) in enumerate(zip(values, np.sort(values), strict=True)):
         places[:, j] = ordered.searchsorted(row), ordered.searchsorted(row, "right")
-    limits: Array = ndtri(places / values.shape[1])
+    absent = np.isnan(values)
+    places /= nonzero(values.shape[1] - absent.sum(axis=1, keepdims=True))
+    places[:, absent] = [[0], [1]]
+    limits: Array = ndtri(places)
     return limits
 
 
 def _pooled_precision(association: Association, glasso: Method) -> SparsePrecision:
-    """The one latent network that both groups have under the null.
+    """The one latent network that all groups have under the null.
 
     A penalty would weaken its edges, and none would take noise for edges. So the lasso
     only chooses them. They are fitted again with a hundredth of it, which keeps them
@@ -129,3 +164,18 @@ def _sweep(
         chance = start + rng.random(len(mean)) * (end - start)
         drawn = mean + spread * sign * ndtri(chance.clip(1e-300, 1 - 1e-16))
         residuals[j] = drawn.clip(limits[0, k] + 1e-6, limits[1, k] - 1e-6)
+
+
+def _fill(
+    residuals: Array,
+    gaps: dict[np.intp, Indices],
+    precision: SparsePrecision,
+    rng: np.random.Generator,
+) -> None:
+    """Draw each untied variable's absent cells, given the others in their rows."""
+    for j, rows in gaps.items():
+        checkpoint()
+        links = slice(precision.starts[j], precision.starts[j + 1])
+        pull = precision.values[links] @ residuals[precision.columns[links, None], rows]
+        own = precision.diagonal[j]
+        residuals[j, rows] = rng.standard_normal(len(rows)) * own**-0.5 - pull / own

@@ -8,21 +8,23 @@ from diffstat._arrays import nonzero
 from diffstat._typing import Array
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate
+from diffstat.estimators.classifiers import NoClassifier
 from diffstat.estimators.network import Networks
 from diffstat.estimators.triangle import edge_products
 from diffstat.inference import pooling
 from diffstat.inference.calibration import calibrate
 from diffstat.inference.draws import Sampler, Scores, shuffles
-from diffstat.inference.edges import EdgeContrasts, Edges
-from diffstat.inference.record import Inference
-from diffstat.study import Study
+from diffstat.inference.edges import EdgeContrasts, Edges, distances
+from diffstat.inference.normal import chi_to_normal
+from diffstat.inference.record import Inference, Screen, Tests
+from diffstat.study import Exchange, Study
 
 _WORK = 2.5e11  # the shuffles may cost so many products of two values
 _MOST_ALLOWED = 1.5
 _DRAWS_PER_COPY, _MOST_LATENT = 10, 2**25  # of the latent values; and of their cells
 
 
-def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
+def infer_network(study: Study, target: Target, sampler: Sampler) -> Tests:
     """Estimate and test the difference for every pair of variables."""
     (n, p), networks = study.X.shape, Networks(study, target)
     count = sampler.count(min(_WORK / (p * p * (n + 1000)), 1999))
@@ -30,7 +32,23 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
     statistic = EdgeContrasts(networks, copies, np.random.default_rng(sampler.entropy))
     # Covariates are regressed out of every draw, so they need not limit the shuffles.
     exchange = study.without_covariates().exchange
+    infer = _contrast if exchange.n_groups == 2 else _screen
+    return infer(statistic, networks, exchange, sampler, count)
 
+
+def _method(statistic: EdgeContrasts) -> str:
+    penalised = statistic.penalised
+    return "debiased graphical lassos" if penalised else "inverse correlation matrices"
+
+
+def _contrast(
+    statistic: EdgeContrasts,
+    networks: Networks,
+    exchange: Exchange,
+    sampler: Sampler,
+    count: int,
+) -> Inference:
+    study, target, p = networks.study, networks.target, len(networks.values)
     first, second = groups = statistic.groups(exchange.group)
     values, error = (
         np.array([first.table[0], second.table[0]]),
@@ -69,12 +87,65 @@ def infer_network(study: Study, target: Target, sampler: Sampler) -> Inference:
         first.converged and second.converged,
     )  # fmt: skip
     if not statistic.penalised:
-        return Inference("inverse correlation matrices", estimate, bse, calibration)
+        return Inference(_method(statistic), estimate, bse, calibration)
     stretch = shrinkage_allowance(first, second)
+    # An untested edge has no spread in the draws, but is no better known for that.
+    deviation = np.where(standard.deviation, standard.deviation, 1)
     return Inference(
-        "debiased graphical lassos", estimate, bse, calibration,
-        far_params=params * stretch, far_bse=bse * standard.deviation * stretch,
+        _method(statistic), estimate, bse, calibration,
+        far_params=params * stretch, far_bse=bse * deviation * stretch,
     )  # fmt: skip
+
+
+def _screen(
+    statistic: EdgeContrasts,
+    networks: Networks,
+    exchange: Exchange,
+    sampler: Sampler,
+    count: int,
+) -> Screen:
+    """Cochran's Q for each edge, once each group has lost its bias under the null."""
+    groups, p = statistic.groups(exchange.group), len(networks.values)
+    tables = np.array([group.table for group in groups])
+    observed = Scores(distances(tables).reshape(1, -1))
+    null = shuffles(statistic, exchange, count)
+    moments, kept = pooling.learn(observed, null, sampler)
+    standard, size = moments.beside_each_other(), len(groups)
+    centre = standard.centre.astype(np.float32)
+    # The distances from a mean have one degree of freedom fewer than their number.
+    unit = standard.unit * math.sqrt(size / (size - 1))
+
+    def combined(scores: Scores) -> Scores:
+        terms = (scores.z.astype(np.float32) - centre).reshape(len(scores.z), size, -1)
+        root = np.sqrt(np.einsum("bgj,bgj->bj", terms, terms)) / unit
+        return Scores(chi_to_normal(root, size - 1).astype(np.float32))
+
+    for k, scores in enumerate(kept or ()):
+        kept[k] = combined(scores)  # type: ignore[index]
+    draw, plain = null.draw, pooling.Standard(np.zeros(tables.shape[2]))
+    null, observed = (
+        null._replace(draw=lambda *a: combined(draw(*a))),
+        combined(observed),
+    )
+    calibration = calibrate(
+        observed, pooling.tallies([null], kept, sampler, plain, p), plain,
+        fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), nodes=p,
+    )  # fmt: skip
+
+    values = tables[:, 0] - standard.centre.reshape(size, -1) * np.sqrt(tables[:, 1])
+    diagonals = np.array([_in_rows_units(g, networks).diagonal() for g in groups])
+    if networks.target.precision:
+        values *= edge_products(1 / networks.unit)
+    else:
+        np.tanh(values, out=values)
+    estimate = Estimate(
+        np.ptp(values, axis=0), values, NoClassifier(diagonals / networks.scale**2),
+        max(group.penalty for group in groups), sum(group.gap for group in groups),
+        all(group.converged for group in groups),
+    )  # fmt: skip
+    return Screen(
+        _method(statistic), estimate, observed.z[0].astype(float), calibration
+    )
 
 
 def shrinkage_allowance(first: Edges, second: Edges) -> Array:

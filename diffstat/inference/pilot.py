@@ -14,17 +14,25 @@ from diffstat.estimators.base import Estimate
 from diffstat.estimators.means import MeanShift
 from diffstat.estimators.network import Networks
 from diffstat.estimators.triangle import upper
-from diffstat.inference.means import Regressions
+from diffstat.inference.means import statistic_of
 from diffstat.inference.record import Inference
 from diffstat.study import Study
 from diffstat.study.adjusted import Adjusted
+from diffstat.study.imputation import imputed
+from diffstat.study.linear import linear_model
 
 _PROBES = 100  # variables that stand for all, where all would be slow
 
 
 def _shared(study: Study, inference: Inference | None, fdr: float) -> dict[str, Any]:
     exchange, p = study.exchange, study.X.shape[1]
-    fields = {"p": p, "sizes": study.sizes, "paired": exchange.paired}
+    fields: dict[str, Any] = {
+        "p": p,
+        "sizes": exchange.sizes,
+        "paired": exchange.crossed,
+    }
+    if study.clustered:
+        fields["cluster_rows"] = len(study.X) / sum(exchange.sizes)
     if inference is None:
         return fields
     calibration = inference.calibration
@@ -45,19 +53,19 @@ def plan_means(
     study: Study, _: Estimate, inference: Inference | None, fdr: float
 ) -> MeansPlan:
     """Split each standard error, with all that widened it, between the groups."""
+    shift, exchange = MeanShift(study), study.exchange
     if inference is None:
-        error = Regressions(study).fit(study.exchange.group[None])[1, 0]
+        error = statistic_of(linear_model(study, shift.fit)).observed()[1]
     else:
         error = inference.bse * (1 if inference.spread is None else inference.spread)
     variance = np.ones((2, len(error)))
-    if not study.exchange.paired:
-        shift = MeanShift(study)
+    if not exchange.crossed and not exchange.clustered:
         for part in pieces(len(error), len(study.y)):
             rows = shift.standardise(study, part)
-            for g, member in enumerate((~study.y, study.y)):
+            for g, member in enumerate(study.members):
                 variance[g, part] = np.nanvar(rows[member], axis=0, ddof=1)
     variance += 1e-12
-    spread = np.sqrt(variance / (1 / np.array(study.sizes) @ variance)) * error
+    spread = np.sqrt(variance / (1 / np.array(exchange.sizes) @ variance)) * error
     return MeansPlan(spread=spread, **_shared(study, inference, fdr))
 
 
@@ -65,7 +73,7 @@ def plan_logit(
     study: Study, estimate: Estimate, inference: Inference | None, fdr: float
 ) -> LogitPlan:
     """Find how much of a typical variable its correlates leave to be tested."""
-    X = Adjusted.of(study)
+    X = Adjusted.of(whole := imputed(study))
     (n, p), probes = X.X.shape, _probes(len(X.spread))
     if n > 2 * p:
         correlation = sum(rows.T @ rows for _, rows in X.stretches(np.arange(p))) / n
@@ -90,9 +98,10 @@ def plan_logit(
     scale, used = nonzero(X.spread), np.flatnonzero(slopes)
     odds = [rows @ (slopes * scale)[used] for _, rows in X.stretches(used)]
     signal = float(np.std(np.concatenate(odds)))
-    return LogitPlan(
-        spread=left * scale, signal=signal, **_shared(study, inference, fdr)
-    )
+    fields = _shared(study, inference, fdr)
+    if study.clustered:
+        fields["cluster_rows"] /= np.median(MeanShift(whole).design_effect()) or 1
+    return LogitPlan(spread=left * scale, signal=signal, **fields)
 
 
 def plan_network(
@@ -114,11 +123,12 @@ def plan_network(
     if inference is None:
         return plan
     step = len(inference.bse) // 100_000 + 1
-    error = inference.bse[::step] / plan.error(study.sizes)
+    error = inference.bse[::step] / plan.error(plan.sizes)
     if not target.precision:
         error /= np.maximum(1 - estimate.values[:, ::step].prod(axis=0), 1e-4)
-    if inference.far_bse is None:
-        return replace(plan, spread=np.full((2, 1), np.median(error)))
+    if inference.far_bse is None or study.clustered:
+        spread = np.full((2, 1), np.median(error))
+        return replace(plan, spread=spread, gain=1 if study.clustered else plan.gain)
     # Shrinkage takes something from a change too.
     error *= (inference.far_bse[::step] / inference.bse[::step]) ** 0.5
     return replace(
@@ -132,14 +142,16 @@ def _noise(networks: Networks, estimate: Estimate) -> float:
     probes = _probes(study.X.shape[1])
     variances: list[Array] = []
     for g, theta in enumerate(estimate.classifier.working_precisions()):
-        U = (networks.rows[networks.members[g]] @ theta[:, probes]) ** 2
+        U = networks.rows[networks.members[g]] @ theta[:, probes]
+        widening = np.sqrt(networks.design_effect(g, U))
+        U **= 2
         U /= nonzero(U.mean(axis=0))
         own = (
             theta.diagonal() / networks.scale[g] ** 2
             if target.precision
             else np.ones(len(theta))
         )
-        own = (own / networks.reliability[g] ** 2)[probes]
+        own = (own / networks.signal[g] ** 2)[probes] * widening
         variances.append(
             upper(max(np.median(U.T @ U) / len(U), 1) * np.outer(own, own))
         )

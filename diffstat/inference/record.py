@@ -1,12 +1,13 @@
 """What every model's inference hands to the results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from diffstat._typing import Array, Indices, Mask
+from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
 from diffstat.inference.calibration import Calibration
+from diffstat.inference.normal import normal_to_t, t_to_normal
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Inference:
     far_params: Array | None = None
     far_bse: Array | None = None
     limit: float = np.inf  # that no difference can pass
+    draw: str = field(default="permutation", metadata={"optional": True})
 
     def scores(self, places: Indices | slice = slice(None)) -> Array:
         """The absolute calibrated scores, which order even those of equal p-value."""
@@ -36,9 +38,28 @@ class Inference:
             score = t_to_normal(score, self.freedom[places])
         return score if self.spread is None else score / self.spread[places]
 
-    def at_floor(self, values: Array | float) -> Mask:
-        """Whether q-values, or p-values of one test, are the least the draws allow."""
-        return np.less_equal(values, (1 + 1e-9) / (self.calibration.n_permutations + 1))
+    def columns(self, places: Indices | slice) -> dict[str, Array]:
+        """Those of a table that come between the estimate and the p-value."""
+        lower, upper = self.interval(0.05, places)
+        return {
+            "std_err": self.bse[places],
+            "ci_lower": lower,
+            "ci_upper": upper,
+            "statistic": self.estimate.params[places] / self.bse[places],
+        }
+
+    def reversed(self) -> "Inference":
+        """The same, with the other group as the reference."""
+        null, far = self.calibration, self.far_params
+        if (strength := null.strength) is not None:
+            null = replace(null, strength=strength._replace(statistic=-strength[0]))
+        estimate = replace(
+            self.estimate, params=0.0 - self.estimate.params,
+            values=self.estimate.values[::-1],
+            classifier=self.estimate.classifier.reversed(),
+        )  # fmt: skip
+        far = None if far is None else -far
+        return replace(self, estimate=estimate, calibration=null, far_params=far)
 
     def critical_t(self, alpha: float) -> Array:
         """For each parameter, the least ``|params / bse|`` with ``p <= alpha``."""
@@ -63,15 +84,25 @@ class Inference:
         return np.minimum(near, far), np.maximum(near, far)
 
 
-def t_to_normal(t: Array, freedom: Array) -> Array:
-    """Wallace's (1959) approximation, which is quick and has an exact inverse."""
-    size = np.sqrt(freedom * np.log1p(t * t / freedom))
-    score: Array = np.copysign((8 * freedom + 1) / (8 * freedom + 3) * size, t)
-    return score
+@dataclass(frozen=True)
+class Screen:
+    """For three or more groups: each parameter's test of any difference between them.
+
+    The estimate is the largest group's value less the smallest's. ``statistic`` is the
+    calibrated score, which under the null is about the size of a standard normal one.
+    """
+
+    method: str
+    estimate: Estimate
+    statistic: Array
+    calibration: Calibration
+    draw: str = "permutation"
+
+    def scores(self, places: Indices | slice = slice(None)) -> Array:
+        return self.statistic[places]
+
+    def columns(self, places: Indices | slice) -> dict[str, Array]:
+        return {"statistic": self.statistic[places]}
 
 
-def normal_to_t(score: Array, freedom: Array) -> Array:
-    size = score * (8 * freedom + 3) / (8 * freedom + 1)
-    with np.errstate(over="ignore"):
-        t: Array = np.sqrt(freedom * np.expm1(size * size / freedom))
-    return t
+Tests = Inference | Screen

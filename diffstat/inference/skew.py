@@ -12,38 +12,36 @@ from itertools import chain
 import numpy as np
 
 from diffstat._arrays import nonzero, pieces
+from diffstat._ext import means as kernel
 from diffstat._typing import Array
 from diffstat.estimators.means import MeanShift
-from diffstat.inference.draws import Null, Sampler, Scores, Statistic, shuffles
-from diffstat.inference.record import t_to_normal
+from diffstat.inference.draws import Null, Sampler, Scores
+from diffstat.inference.normal import t_to_normal, to_normal
 from diffstat.solvers.ordering import ascending
-from diffstat.study import Exchange
 
 _MOST_CELLS = 2**18  # in the variables that are examined for skew
 
 
-def asymmetry(shift: MeanShift, order_by: Array) -> Array:
+def asymmetry(shift: MeanShift) -> Array:
     """Variables whose means differ between the groups just if their skews do.
 
     For residuals ``u`` in units of their mean size, ``tanh(u)`` has mean zero if they
     are symmetric. Centring a group moves that mean by ``mean(tanh') * mean(u)``, so
     the variable is the influence function ``tanh(u) - mean(tanh') * u``.
 
-    Of a large table, some variables stand for all: evenly spaced in ``order_by``.
+    Of a large table, some variables stand for all: evenly spaced by their spread.
     """
     n, p = shift.study.X.shape
     places = np.linspace(0, p - 1, min(p, max(_MOST_CELLS // n, 8))).round()
-    U = shift.residuals(ascending(order_by)[places.astype(np.intp)])
+    U = shift.residuals(ascending(shift.scale)[places.astype(np.intp)])
     U /= nonzero(np.nanmean(np.abs(U), axis=0))
     bounded = np.tanh(U)
     influence: Array = bounded - np.nanmean(1 - bounded**2, axis=0) * U
     return influence
 
 
-def unequal_share(
-    statistic: Statistic, exchange: Exchange, sampler: Sampler, count: int
-) -> float:
-    """The share of the `asymmetry` that shuffles cannot explain.
+def unequal_share(scores: Array, null: Null, sampler: Sampler) -> float:
+    """The share of the `asymmetry`'s observed scores that shuffles cannot explain.
 
     With ``S`` the mean squared score, it is ``1 - bar / S``, or zero if that is less.
     The bar is three standard deviations above the mean of ``S`` over the shuffles.
@@ -52,11 +50,9 @@ def unequal_share(
     def mean_square(scores: Scores) -> Array:
         return (scores.z**2).mean(axis=1)
 
-    rng = np.random.default_rng(sampler.entropy)
-    observed = mean_square(statistic(exchange.group[None], rng))[0]
+    observed, null = np.mean(scores**2), null._replace(stream=1)
     if observed <= 1:  # what chance gives, so there is no need to shuffle
         return 0.0
-    null = shuffles(statistic, exchange, max(count // 2, 199))._replace(stream=1)
     draws = np.fromiter(chain(*sampler.run(null, mean_square, "Checking skew")), float)
     return float(max(1 - (draws.mean() + 3 * draws.std()) / observed, 0))
 
@@ -74,14 +70,21 @@ def bootstrap(shift: MeanShift, count: int, batch: int) -> Null:
             means, variances, freedom = np.stack(
                 list(map(_resampled, samples, weights)), axis=1
             )
-            variance = nonzero(variances.sum(axis=0))
-            freedom = 1 / nonzero(((variances / variance) ** 2 / freedom).sum(axis=0))
-            t = (means[-1] - means[:-1].sum(axis=0)) / np.sqrt(variance)
             # A resample of one repeated value is no evidence.
-            z[:, part] = t_to_normal(t, freedom) * variances.all(axis=0)
+            varies = variances.all(axis=0)
+            z[:, part] = _scores(means, nonzero(variances), freedom) * varies
         return Scores(z)
 
     return Null(draw, count, batch, stream=2)
+
+
+def _scores(means: Array, variances: Array, freedom: Array) -> Array:
+    """From each sample's mean: that of the pairs alone, or Welch's test of several."""
+    if len(means) == 1:
+        return t_to_normal(means[0] / np.sqrt(variances[0]), freedom[0])
+    flat = (part.reshape(len(means), -1) for part in (means, variances, 1 / freedom))
+    above, below, freedom = kernel.compare_groups(*map(np.ascontiguousarray, flat))
+    return to_normal(above / below, freedom, len(means) - 1).reshape(means.shape[1:])
 
 
 def _counts(size: int, n: int, rng: np.random.Generator) -> Array:

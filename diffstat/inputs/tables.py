@@ -78,17 +78,17 @@ def by_row(
     return aligned(_as_series(values, name), values, rows, by_label, name)
 
 
-def subject_ids(pairs: Any, data: pd.DataFrame) -> "pd.Series[Any]":
-    """The IDs that ``pairs`` holds, or names among the columns or the index."""
-    if np.ndim(to_pandas(pairs)) == 0:
-        if pairs in data.columns:
-            pairs = data[pairs]
-        elif pairs in data.index.names:
-            pairs = data.index.get_level_values(pairs)
+def unit_ids(ids: Any, data: pd.DataFrame, role: str) -> "pd.Series[Any]":
+    """The IDs that ``ids`` holds, or names among the columns or the index."""
+    if np.ndim(to_pandas(ids)) == 0:
+        if ids in data.columns:
+            ids = data[ids]
+        elif ids in data.index.names:
+            ids = data.index.get_level_values(ids)
         else:
-            hint = suggestion(pairs, data.columns)
-            raise ValueError(f"pairs: there is no column {pairs!r}.{hint}")
-    return by_row(pairs, data.index, True, "pairs")
+            hint = suggestion(ids, data.columns)
+            raise ValueError(f"{role}: there is no column {ids!r}.{hint}")
+    return by_row(ids, data.index, True, role)
 
 
 def subset_of(values: Any, subset: Any) -> Any:
@@ -132,7 +132,7 @@ class Designed(NamedTuple):
     """
 
     table: pd.DataFrame
-    adjusted_for: list[str]
+    adjusted_for: dict[str, int]
     notes: list[str]
     formula: str | None = None
     encoder: "Encoder | None" = None

@@ -1,17 +1,26 @@
 """Decide which variables and covariates can be analysed."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from diffstat._arrays import basis, grams_on, nonzero, pieces
+from diffstat._arrays import basis, inverse_root, nonzero, pieces
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
+from diffstat.models._rows import Levels
 from diffstat.study import Study
 from diffstat.study.adjusted import Adjusted
+from diffstat.study.clusters import Clustered, summing
+from diffstat.study.least_squares import filled_by_fit
+from diffstat.study.linear import LinearModel
 
+# If covariates leave less of the labels' sum of squares, they give the groups away.
+_LEAST_LEFT = 1e-3
 _LEVEL = re.compile(r"\[T\..*?\](?=:|$)")  # as in site[T.Oslo]
 
 
@@ -26,38 +35,43 @@ def is_constant(X: Array, rows: Mask | None = None) -> Mask:
 
 
 def is_explained(X: Array, Z: Array) -> Mask:
-    """Which complete columns are linear functions of the covariates."""
+    """Which columns are, on their own rows, linear functions of the covariates."""
     if not Z.size:
         return np.zeros(X.shape[1], bool)
+    directions = basis(Z)
+    if np.isnan(X.min(initial=0)):
+        X = filled_by_fit(X - np.nan_to_num(np.fmax.reduce(X, axis=0)), directions)
     return Adjusted(X, Z).spread == 0
 
 
-def _tolerance(rows: Any, ones: Any, unpaired: bool) -> Any:
-    """With less of the labels' sum of squares left, the groups are given away."""
-    return 1e-3 * (ones * (rows - ones) / nonzero(rows) if unpaired else rows)
-
-
-def _determine_on(present: Mask, directions: Array, y: Mask, unpaired: bool) -> Mask:
-    """On each column's rows, whether the directions all but explain the labels."""
-    grams = grams_on(present, np.column_stack([y, directions]))
-    rows, ones, overlap = present.sum(axis=0), grams[:, 0, 0], grams[:, 0, 1:]
-    inverses = np.linalg.pinv(grams[:, 1:, 1:], 1e-12, hermitian=True)
-    left = ones - np.einsum("jk,jkl,jl->j", overlap, inverses, overlap)
-    return np.maximum(left, 0) < _tolerance(rows, ones, unpaired)
+def too_few_values(study: Study, levels: Levels) -> Iterator[tuple[str, Mask]]:
+    """Each way of lacking the values for a variance, with the variables that do."""
+    if not study.has_gaps:
+        return
+    present, exchange = ~np.isnan(study.X), study.exchange
+    for level, member in zip(levels, study.members, strict=True):
+        yield f"under two values in {level}", present.sum(0, where=member[:, None]) < 2
+    if exchange.paired:
+        changes = ~np.isnan(exchange.contrasts(study.X))
+        yield "under two complete pairs", changes.sum(axis=0) < 2
+    elif isinstance(exchange, Clustered):
+        lacking = summing(exchange.blocks) @ present == 0
+        whole = summing(exchange.block_units) @ lacking == 0
+        counts = summing(study.group[exchange.block_rows]) @ whole[exchange.block_units]
+        unit = "clusters" if study.clustered else "complete subjects"
+        for level, count in zip(levels, counts, strict=True):
+            yield f"values from under two {unit} in {level}", count < 2
 
 
 def is_confounded(study: Study) -> Mask:
-    """Which variables have values only where the covariates give the group away."""
-    confounded = np.zeros(study.X.shape[1], bool)
-    if study.Z.size:
-        X, Z = study.contrasts()
-        y, unpaired = study.y[study.exchange.rows], study.exchange.intercept
-        directions = basis(Z, unpaired)
-        for part in pieces(X.shape[1], len(X)):
-            present = ~np.isnan(X[:, part])
-            if not present.all():  # on all the rows, refuse_confounded has decided
-                confounded[part] = _determine_on(present, directions, y, unpaired)
-    return confounded
+    """Which variables have values only where the covariates give a group away."""
+    if not (study.Z.size and study.has_gaps):  # or refuse_confounded has decided
+        return np.zeros(study.X.shape[1], bool)
+    if study.exchange.clustered:
+        study = replace(study, units=None, clustered=False)
+    left = LinearModel(study).fit.information
+    root = inverse_root(LinearModel(study.without_covariates()).fit.information)
+    return np.linalg.eigvalsh(root @ left @ root)[:, 0] < _LEAST_LEFT
 
 
 def _needed(Z: Array, y: Mask, room: float) -> Mask:
@@ -79,13 +93,23 @@ def _needed(Z: Array, y: Mask, room: float) -> Mask:
     return needed
 
 
-def refuse_confounded(study: Study, names: "pd.Index[Any]", label: str) -> None:
+def refuse_confounded(
+    study: Study, names: "pd.Index[Any]", label: str, levels: Levels
+) -> None:
     """Covariates that give the group away leave no comparison to make."""
+    for a, b in combinations(range(len(levels)), 2):
+        which = f" ({levels[a]} or {levels[b]})" * (len(levels) > 2)
+        _refuse_between(study.without_variables().between(a, b), names, label, which)
+
+
+def _refuse_between(
+    study: Study, names: "pd.Index[Any]", label: str, which: str
+) -> None:
     Z = study.exchange.contrasts(study.Z)
     y, unpaired = study.y[study.exchange.rows], study.exchange.intercept
     directions = basis(Z, unpaired)
     left = y - directions @ (directions.T @ y)
-    room = _tolerance(len(y), y.sum(), unpaired) - left @ left
+    room = _LEAST_LEFT * len(y) * (y.var() if unpaired else 1) - float(left @ left)
     if room <= 0:
         return
     needed = _needed(Z - unpaired * Z.mean(axis=0), y, room)
@@ -94,8 +118,8 @@ def refuse_confounded(study: Study, names: "pd.Index[Any]", label: str) -> None:
     numbered = any(re.search(r"\[T\.-?\d+\]", str(name)) for name in names[needed])
     raise ValueError(
         f"the covariate {listing(culprits)} is confounded with "
-        f"{label!r}: it tells which group a row is in, so a difference between the "
-        "groups cannot be told from its effect. Leave it out."
+        f"{label!r}: it tells which group a row is in{which}, so a difference "
+        "between the groups cannot be told from its effect. Leave it out."
         + " Its numbers were taken as categories; if they are amounts, a formula with "
         "the name inside I() gives a slope." * numbered
     )

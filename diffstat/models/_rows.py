@@ -10,10 +10,17 @@ from diffstat._typing import Array, Indices, Mask
 from diffstat._words import listing
 
 Gaps = list[tuple[Any, int]]  # columns and the values that they lack, the most first
+Levels = tuple[Any, ...]  # the groups' labels, the reference first
+
+MOST_GROUPS = 20
+PICK_TWO = (
+    "Pick two with --levels on the command line or, in Python, with subset= or "
+    "read_table's levels=."
+)
 
 
-def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any, Any]:
-    """The two labels, the reference first."""
+def levels_of(labels: "pd.Series[Any]", name: str, reference: Any, most: int) -> Levels:
+    """From two to ``most`` labels."""
     present = labels.dropna()
     if isinstance(labels.dtype, pd.CategoricalDtype):
         levels = present.cat.remove_unused_categories().cat.categories.tolist()
@@ -24,25 +31,24 @@ def two_levels(labels: "pd.Series[Any]", name: str, reference: Any) -> tuple[Any
     if all(isinstance(level, float) and level.is_integer() for level in levels):
         levels = [int(level) for level in levels]
     shown = listing([repr(level) for level in levels])
-    if len(levels) != 2:
-        advice = "Keep the rows of two of them (--levels on the command line)."
+    if not 2 <= len(levels) <= most:
+        advice = PICK_TWO
         if len(levels) > 10 and labels.dtype.kind in "iuf":
             advice = (
                 "The group comes first, as in 'group ~ x1 + x2', not a measurement."
             )
+        allowed = "exactly two" if most == 2 else f"from two to {most}"
         raise ValueError(
-            f"{name!r} must have exactly two levels, but has {len(levels)}: {shown}"
+            f"{name!r} must have {allowed} levels, but has {len(levels)}: {shown}"
             + f". {advice}" * (len(levels) > 2)
         )
     if reference is not None and reference not in levels:
         raise ValueError(f"reference {reference!r} is not a level of {name!r}: {shown}")
-    first, second = levels
-    if reference is not None and reference == second:
-        return second, first
-    return first, second
+    levels.sort(key=lambda level: reference is None or bool(level != reference))
+    return tuple(levels)
 
 
-def group_codes(labels: "pd.Series[Any]", levels: tuple[Any, Any]) -> Indices:
+def group_codes(labels: "pd.Series[Any]", levels: Levels) -> Indices:
     """Each row's place among the levels; -1 where it has no label."""
     # Both as objects, or pandas 2 would warn as it inferred a type for dates.
     return pd.Index(levels, dtype=object).get_indexer(pd.Index(labels, dtype=object))
@@ -50,7 +56,7 @@ def group_codes(labels: "pd.Series[Any]", levels: tuple[Any, Any]) -> Indices:
 
 def refuse_matrices(X: Array, group: Indices) -> None:
     """A square, symmetric table is a summary of data, and would be misread as data."""
-    for rows in (np.ones(len(X), bool), group == 0, group == 1):
+    for rows in (np.ones(len(X), bool), *(group == g for g in range(group.max() + 1))):
         if rows.sum() == X.shape[1] and is_symmetric(matrix := X[rows]):
             kind = "correlation" if np.allclose(matrix.diagonal(), 1) else "covariance"
             kind = kind if matrix.diagonal().any() else "distance"
@@ -59,29 +65,6 @@ def refuse_matrices(X: Array, group: Indices) -> None:
                 "Pass the table that it was computed from, with one row to a sample, "
                 "or see DiffNetwork.from_covariance."
             )
-
-
-def pair_codes(
-    ids: "pd.Series[Any]", group: Indices, levels: tuple[Any, Any]
-) -> Indices:
-    """Number the subjects, each of which must be in each group exactly once."""
-    if ids.isna().any():
-        raise ValueError(f"pairs has no ID in row {ids.index[ids.isna()][0]}")
-    codes, subjects = pd.factorize(ids)
-    unlabelled = np.bincount(codes[group < 0], minlength=len(subjects)) > 0
-    for g, level in enumerate(levels):
-        counts = np.bincount(codes[group == g], minlength=len(subjects))
-        for wrong, fault in (
-            (counts > 1, "more than one"),
-            ((counts == 0) & ~unlabelled, "no"),
-        ):
-            if wrong.any():
-                raise ValueError(
-                    f"pairs must match each subject once in each group, but group "
-                    f"{level!r} has {fault} row for {listing(subjects[wrong])}"
-                )
-    # By their IDs, as text, so that the order of the rows does not change the shuffles.
-    return np.argsort(np.argsort(list(map(str, subjects)), kind="stable"))[codes]
 
 
 def complete_rows(
@@ -100,7 +83,7 @@ def complete_rows(
             i, j = np.argwhere(absent)[0]
             raise ValueError(
                 f"column {columns[j]!r} has a missing value (NaN) in row {rows[i]}. "
-                "Fill it in, or pass missing='drop'."
+                "Pass missing='available' to use the other cells, or missing='drop'."
             )
         complete &= ~absent.any(axis=1)
         counts = absent.sum(axis=0)
@@ -111,7 +94,7 @@ def complete_rows(
 def require_enough(
     before: Indices,
     after: Indices,
-    levels: tuple[Any, Any],
+    levels: Levels,
     least: int,
     p: int,
     gaps: Gaps,
@@ -119,15 +102,17 @@ def require_enough(
     """Refuse a group that is too small, or that missing values have mostly emptied."""
     costly = listing([f"{name!r} ({count})" for name, count in gaps])
     for level, had, has in zip(levels, before, after, strict=True):
-        if has < had and (has < least or (has < had / 2 and has < max(p, 30))):
+        if gaps and has < had and (has < least or (has < had / 2 and has < max(p, 30))):
             raise ValueError(
                 f"dropping incomplete rows leaves {has} of the {had} in group "
                 f"{level!r}. The columns that cost the most rows are {costly}; leave "
-                "them out or impute them."
+                "them out or, for variables, pass missing='available'."
             )
         if has < least:
             raise ValueError(
                 f"group {level!r} has {has} rows; this model needs at least {least}"
+                + f". The groups are {listing([repr(k) for k in levels])}. {PICK_TWO}"
+                * (len(levels) > 2)
             )
 
 
@@ -138,4 +123,15 @@ def describe_gaps(X: Array, names: "pd.Index[Any]") -> list[str]:
     lacking = listing([f"{names[j]} ({counts[j]})" for j in worst])
     if not lacking:
         return []
-    return [f"Each variable uses the values it has. Missing: {lacking}."]
+    return [
+        f"Each variable uses the values it has. Missing: {lacking}. Within a group, "
+        "cells are assumed to be missing for reasons unrelated to their values; the "
+        "groups may lack different shares."
+    ]
+
+
+def empty_rows(X: Array) -> Mask:
+    """Those without any value."""
+    empty = np.isnan(X[:, 0]) if X.size else np.zeros(len(X), bool)
+    empty[empty] = np.isnan(X[empty]).all(axis=1)
+    return empty

@@ -1,5 +1,6 @@
 """What the three models share: from a sample to results."""
 
+import copy
 import numbers
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from diffstat._checks import as_penalties, check_stopping
+from diffstat._words import listing
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
+from diffstat.inference.calibration import Calibration
 from diffstat.inference.draws import Sampler
-from diffstat.inference.record import Inference
+from diffstat.inference.record import Inference, Tests
+from diffstat.inference.stages import after_screen
+from diffstat.models._rows import PICK_TWO
 from diffstat.models._weights import term_weights
 from diffstat.models.data import GroupData
 from diffstat.record.fit import Fit, Rows
+from diffstat.record.layout import Clusters
 from diffstat.resampling import Seed, as_entropy, one_blas_thread
 from diffstat.results.results import (
     InferenceResults,
@@ -36,18 +42,24 @@ class DiffModel(GroupData):
     Parameters
     ----------
     endog : array_like of shape (n,)
-        Any two labels.
+        Any two labels; or up to 20, for `fit` of `DiffMeans` and `DiffNetwork`.
     exog : array_like or pandas.DataFrame of shape (n, p)
         The variables. Constant ones are set aside, and named in the summary.
     covariates : array_like or pandas.DataFrame, optional
         Numeric or categorical columns to adjust for. They are never penalised.
     pairs : array_like of shape (n,), optional
-        Subject IDs, if each subject is in both groups.
+        Subject IDs, if each subject has one row in every group. Those who lack one are
+        left out, and counted.
+    clusters : array_like of shape (n,), optional
+        IDs of the independent units, such as schools, donors or people, if each has
+        several rows. The group may be constant in a cluster, or vary within it.
     reference : label, optional
         The group that is subtracted; by default the first in sorted or categorical
         order.
-    missing : {"raise", "drop"}
-        Whether to refuse missing values, or to drop and count their rows.
+    missing : {"raise", "available", "drop"}
+        Whether to refuse missing values, to use every cell that is present, or to drop
+        and count the incomplete rows. Cells are assumed to be missing for reasons that
+        are unrelated to their values, though perhaps related to the group.
 
     Attributes
     ----------
@@ -59,7 +71,7 @@ class DiffModel(GroupData):
     _default_method: ClassVar[str]
     _kinds: ClassVar[tuple[str, ...]]  # of solver
     _estimator: Build
-    _infer: Callable[..., Inference]  # from a study and a sampler
+    _infer: Callable[..., Tests]  # from a study and a sampler
     _plan: Callable[..., Plan]  # from a study, its estimate, any inference and the fdr
     _ranking_settings: ClassVar[Options] = {}  # of the estimator, to select stably
 
@@ -72,6 +84,9 @@ class DiffModel(GroupData):
         n_jobs: int | None = None,
     ) -> InferenceResults:
         """Estimate and test every difference. Nothing needs tuning.
+
+        With three or more groups it tests for any difference between them, and
+        `InferenceResults.contrast` then compares two.
 
         Parameters
         ----------
@@ -91,11 +106,43 @@ class DiffModel(GroupData):
         n_jobs = self.jobs_for("fit", None, n_jobs)
         sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
-            tests = replace(
-                self._infer(self.study, sampler), limit=self._estimand.limit
-            )
-        fit = self._record(tests.method, tests.estimate, rng, {}, None, tests, fdr)
+            tests = self._infer(self.study, sampler)
+        contrast = None
+        if isinstance(tests, Inference):
+            tests = replace(tests, limit=self._estimand.limit)
+        else:
+            # A generator may have moved on by the time that a contrast is wanted.
+            seed = rng if isinstance(rng, numbers.Integral) else sampler.entropy
+            contrast = partial(self._contrast, sampler, seed, tests.calibration)
+        fit = self._record(
+            tests.method, tests.estimate, rng, {}, None, tests, fdr, contrast
+        )
         return InferenceResults(self, fit)
+
+    def _contrast(
+        self, sampler: Sampler, seed: Seed, screen: Calibration, first: int, second: int
+    ) -> Fit:
+        """A fit to two of the groups, with q-values that count the other tests too."""
+        part, groups = copy.copy(self), len(self.layout.levels)
+        part.study = self.study.between(first, second)
+        part.row_labels = self.row_labels[np.isin(self.study.group, (first, second))]
+        part.layout = self.layout.between(first, second, Clusters.of(part.study))
+        fit = part.fit(
+            fdr=sampler.fdr,
+            n_permutations=sampler.asked,
+            rng=seed,
+            n_jobs=sampler.n_jobs,
+        ).record
+        assert fit.inference is not None
+        null = after_screen(fit.inference.calibration, screen, groups, sampler.fdr)
+        return replace(fit, inference=replace(fit.inference, calibration=null))
+
+    def _require_two_groups(self, what: str) -> None:
+        if len(levels := self.layout.levels) > 2:
+            raise ValueError(
+                f"{what} needs two groups, but {self.layout.label_name!r} has "
+                f"{len(levels)}: {listing([repr(k) for k in levels])}. {PICK_TWO}"
+            )
 
     def fit_regularized(
         self,
@@ -140,6 +187,7 @@ class DiffModel(GroupData):
         -------
         RegularizedResults
         """
+        self._require_two_groups("a sparse estimate")
         settings = _given(threshold=threshold, network_alpha=network_alpha)
         for key, value in settings.items():
             if not self._estimand.on_edges:
@@ -212,6 +260,7 @@ class DiffModel(GroupData):
         -------
         StabilityResults
         """
+        self._require_two_groups("stability selection")
         solver = self._method(method, {})
         n_jobs = self.jobs_for("stability", method, n_jobs)
         build = partial(self._estimator, weights=None, **self._ranking_settings)
@@ -241,14 +290,16 @@ class DiffModel(GroupData):
         rng: Seed,
         settings: Options,
         rebuild: Callable[[], Estimator] | None = None,
-        inference: Inference | None = None,
+        inference: Tests | None = None,
         fdr: float = 0.05,
+        contrast: Callable[[int, int], Fit] | None = None,
         **found: Any,
     ) -> Fit:
         plan = partial(self._plan, self.study, estimate, inference, fdr)
         return Fit(
             layout=self.layout, formula=self.formula, set_aside=self.set_aside,
-            coder=self.coder, rows=Rows(self.study, self.row_labels, plan, rebuild),
+            coder=self.coder,
+            rows=Rows(self.study, self.row_labels, plan, rebuild, contrast),
             seed=int(rng) if isinstance(rng, numbers.Integral) else None,
             settings=_given(**settings),
             method=method, estimate=estimate, inference=inference, fdr=fdr, **found,

@@ -17,9 +17,11 @@ from diffstat.columns.identifiers import SAVED_ROW_NAMES
 from diffstat.inputs import tables
 from diffstat.inputs.coder import RowCoder
 from diffstat.inputs.tables import Designed
-from diffstat.models import _columns, _rows
+from diffstat.models import _columns, _rows, _units
+from diffstat.models._rows import Levels
+from diffstat.models._units import keep_rows
 from diffstat.record.estimand import Estimand
-from diffstat.record.layout import Layout
+from diffstat.record.layout import Clusters, Layout
 from diffstat.results.base import Named
 from diffstat.study import Study
 
@@ -28,7 +30,8 @@ class GroupData(Named):
     """The part of a model that holds its data; `DiffModel` lists the arguments."""
 
     _least_rows: ClassVar[int] = 2
-    _needs_complete_rows: ClassVar[bool] = True
+    _most_groups: ClassVar[int] = _rows.MOST_GROUPS
+    _drops_for_variables: ClassVar[bool] = True  # under missing="drop"
     _estimand: Estimand
 
     def __init__(
@@ -38,11 +41,14 @@ class GroupData(Named):
         *,
         covariates: Any = None,
         pairs: Any = None,
+        clusters: Any = None,
         reference: Any = None,
         missing: str = "raise",
     ) -> None:
-        if missing not in ("raise", "drop"):
-            raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
+        if missing not in ("available", "drop", "raise"):
+            raise ValueError(
+                f"missing must be 'available', 'drop' or 'raise', not {missing!r}"
+            )
         designed = exog if isinstance(exog, Designed) else None
         exog = designed.table if designed else exog
         table = tables.as_frame(exog, "exog", "x")
@@ -51,14 +57,17 @@ class GroupData(Named):
 
         labels = tables.by_row(endog, rows, by_label, "endog")
         name = "group" if labels.name is None else str(labels.name)
-        levels = _rows.two_levels(labels, name, reference)
+        levels = _rows.levels_of(labels, name, reference, self._most_groups)
         group = _rows.group_codes(labels, levels)
         _rows.refuse_matrices(X, group)
 
-        ids = None if pairs is None else tables.by_row(pairs, rows, by_label, "pairs")
+        if pairs is not None:
+            pairs = tables.by_row(pairs, rows, by_label, "pairs")
+        if clusters is not None:
+            clusters = tables.by_row(clusters, rows, by_label, "clusters")
 
         given_names, coded, encoder = [], table.iloc[:, :0], None
-        adjusted_for = designed.adjusted_for if designed else []
+        terms = designed.adjusted_for if designed else {}
         if covariates is not None and designed:
             coded = covariates
         elif covariates is not None:
@@ -67,50 +76,41 @@ class GroupData(Named):
             given = tables.as_frame(covariates, "covariates", "z")
             given = tables.aligned(given, covariates, rows, by_label, "covariates")
             if given_names := given.columns.tolist():
-                n_units = None if ids is None else ids.nunique()
-                coded, adjusted_for, encoder = code_columns(given, n_units)
+                units = pairs if clusters is None else clusters
+                coded, terms, encoder = code_columns(given, units)
         Z, coded_names = tables.as_numbers(coded), coded.columns
 
         needed = [
             (np.where(group < 0, np.nan, 0)[:, None], pd.Index([name])),
             (Z, coded_names),
         ]
-        if self._needs_complete_rows or missing == "raise":
+        if missing == "raise" or (missing == "drop" and self._drops_for_variables):
             needed.append((X, table.columns))
-        keep, gaps = _rows.complete_rows(needed, rows, missing)
-        subjects = None
-        if ids is not None:
-            subjects = _rows.pair_codes(ids, group, levels)
-            keep &= np.bincount(subjects, keep)[subjects] == 2
-        before, after = (
-            np.bincount(group[used], minlength=2) for used in (group >= 0, keep)
-        )
-        _rows.require_enough(before, after, levels, self._least_rows, X.shape[1], gaps)
+        kept = keep_rows(
+            X, group, levels, self._least_rows, pairs, clusters,
+            *_rows.complete_rows(needed, rows, missing),
+        )  # fmt: skip
+        keep = kept.rows
 
         # Results read the rows long after the fit, when the user's may have changed.
         private = designed is not None or tables.is_copy(X, table)
         X = tables.own_part(X, keep, np.ones(X.shape[1], bool), private)
-        study = Study(
-            X, group[keep], Z[keep], None if subjects is None else subjects[keep]
-        )
+        study = Study(X, group[keep], Z[keep], kept.units, kept.clustered)
+        if study.clustered:
+            _units.require_clusters(study, levels)
+        adjusted_for, idle = list(terms), list[str]()
         if Z.size:
-            _columns.refuse_confounded(study, coded_names, name)
+            _columns.refuse_confounded(study, coded_names, name, levels)
             self._require_freedom(study, levels)
+            if self._compares_within_units(study):
+                adjusted_for, idle = _units.acting_terms(study, terms)
         self.set_aside: dict[Hashable, str] = {}
         usable, notes = self._usable_columns(study, table.columns, levels)
-        if not self._needs_complete_rows:
-            notes += _rows.describe_gaps(study.X, table.columns)
-        if (after < before).any():
-            lacking = listing([f"{column} ({count})" for column, count in gaps])
-            notes.append(f"Rows were dropped for values missing in: {lacking}.")
-        if (group < 0).any():
-            notes.append(
-                f"Dropped for no label: {counted(int((group < 0).sum()), 'row')}."
-            )
+        notes += [*_rows.describe_gaps(study.X, table.columns), *kept.notes, *idle]
 
         X = tables.own_part(X, np.ones(len(X), bool), usable, private=True)
         self.study = dataclasses.replace(study, X=X)
-        self.row_labels = rows[keep]
+        self.row_labels, self.covariate_terms = rows[keep], terms
         self.formula = designed.formula if designed else None
         names: list[Hashable] = [*table.columns.tolist()]
         self.coder = RowCoder(
@@ -125,11 +125,12 @@ class GroupData(Named):
             label_name=name,
             levels=levels,
             sizes=study.sizes,
-            dropped=(int(before[0] - after[0]), int(before[1] - after[1])),
+            dropped=kept.dropped,
             variables=list(compress(names, usable)),
             covariates=adjusted_for,
             paired=pairs is not None,
             notes=[*(designed.notes if designed else tables.notes_of(table)), *notes],
+            clusters=Clusters.of(study),
         )
 
     @classmethod
@@ -140,8 +141,9 @@ class GroupData(Named):
         subset: Any = None,
         drop_cols: Any = None,
         *,
-        missing: str = "drop",
+        missing: str = "available",
         pairs: Any = None,
+        clusters: Any = None,
         context: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Self:
@@ -158,9 +160,9 @@ class GroupData(Named):
             The rows to use: a mask, or labels of the index.
         drop_cols : list of str, optional
             Columns of the data, or of the design, to leave out.
-        missing : {"drop", "raise"}
-        pairs : str or array_like, optional
-            The column of subject IDs, or the IDs themselves.
+        missing : {"available", "drop", "raise"}
+        pairs, clusters : str or array_like, optional
+            The column of the subjects' or the clusters' IDs, or the IDs themselves.
         context : mapping, optional
             Functions and values that the formula may use; by default the caller's.
         **options
@@ -182,19 +184,21 @@ class GroupData(Named):
                 "in a formula, covariates go after a bar: 'group ~ . | age'"
             )
         drop = [drop_cols] if isinstance(drop_cols, str) else drop_cols
-        drop = exclude = [] if drop is None else list(drop)
-        if pairs is not None:
-            pairs = tables.subject_ids(pairs, data)
-            exclude = [*drop, pairs.name]
+        drop = [] if drop is None else list(drop)
+        ids = {
+            role: tables.unit_ids(given, data, role)
+            for role, given in (("pairs", pairs), ("clusters", clusters))
+            if given is not None
+        }
         if subset is not None:
             subset = subset(data) if callable(subset) else subset
             data = tables.subset_of(data, subset)
-            pairs = None if pairs is None else tables.subset_of(pairs, subset)
+            ids = {role: tables.subset_of(own, subset) for role, own in ids.items()}
 
-        n_units = None if pairs is None else pairs.nunique()
         design = build_design(
-            formula, data, exclude=exclude, context=context, n_units=n_units
-        )
+            formula, data, exclude=[*drop, *(own.name for own in ids.values())],
+            context=context, units=ids.get("clusters", ids.get("pairs")),
+        )  # fmt: skip
         for name in drop:
             if design.covariates is not None and name in design.covariates.columns:
                 raise ValueError(
@@ -211,28 +215,40 @@ class GroupData(Named):
         )
         return cls(
             design.endog, designed,
-            covariates=design.covariates, pairs=pairs, missing=missing, **options,
+            covariates=design.covariates, missing=missing, **ids, **options,
         )  # fmt: skip
 
     @property
     def endog(self) -> Array:
-        """One for the analysed rows of the non-reference group, zero for the others."""
-        return self.study.y.astype(float)
+        """Each analysed row's group: zero for the reference, then one, and so on."""
+        return self.study.group.astype(float)
 
     @property
     def exog(self) -> Array:
         """The analysed rows and variables."""
         return self.study.X
 
-    def _require_freedom(self, study: Study, levels: tuple[Any, Any]) -> None:
-        rows = study.exchange.n_units
-        if basis(study.Z).shape[1] > rows - 3:
+    def _compares_within_units(self, study: Study) -> bool:
+        """Whether all that is constant in a unit drops out of the differences."""
+        return study.exchange.crossed
+
+    def _require_freedom(self, study: Study, levels: Levels) -> None:
+        exchange, Z = study.exchange, study.Z
+        rows = len(Z) if exchange.clustered else exchange.n_units
+        if basis(Z).shape[1] > rows - len(levels) - 1:
             raise ValueError(
-                f"{study.Z.shape[1]} covariate columns are too many for {rows} rows"
+                f"{Z.shape[1]} covariate columns are too many for {rows} rows"
             )
+        if exchange.clustered and not exchange.crossed:
+            Z = Z[:, _units.constant_within(study)]
+            if basis(Z).shape[1] > exchange.freedom:
+                raise ValueError(
+                    f"{Z.shape[1]} covariate columns that are constant within clusters "
+                    f"are too many for {exchange.n_units} clusters"
+                )
 
     def _usable_columns(
-        self, study: Study, names: "pd.Index[Any]", levels: tuple[Any, Any]
+        self, study: Study, names: "pd.Index[Any]", levels: Levels
     ) -> tuple[Mask, list[str]]:
         """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
@@ -250,14 +266,13 @@ class GroupData(Named):
             )
         return usable, notes
 
-    def _faults(
-        self, study: Study, levels: tuple[Any, Any]
-    ) -> Iterator[tuple[str, Mask]]:
+    def _faults(self, study: Study, levels: Levels) -> Iterator[tuple[str, Mask]]:
         """Each cause for setting variables aside, with those that it applies to."""
+        yield from _columns.too_few_values(study, levels)
+        cause = "on its own rows, confounded with a covariate"
+        yield cause, _columns.is_confounded(study)
         yield "constant", _columns.is_constant(study.X)
         yield "explained by the covariates", _columns.is_explained(study.X, study.Z)
-        if study.exchange.paired and not self._estimand.on_edges:
-            yield (
-                "unchanged within pairs",
-                np.nansum(np.abs(study.exchange.contrasts(study.X)), axis=0) == 0,
-            )
+        if study.exchange.paired:
+            changes = study.exchange.contrasts(study.X)
+            yield "unchanged within pairs", np.nansum(np.abs(changes), axis=0) == 0

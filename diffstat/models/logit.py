@@ -5,6 +5,7 @@ from diffstat.inference.logit import infer_logit
 from diffstat.inference.pilot import plan_logit
 from diffstat.models.base import DiffModel
 from diffstat.record.estimand import LOG_ODDS
+from diffstat.study import Study
 
 
 class DiffLogit(DiffModel):
@@ -15,7 +16,7 @@ class DiffLogit(DiffModel):
 
     Parameters
     ----------
-    endog, exog, covariates, pairs, reference, missing
+    endog, exog, covariates, pairs, clusters, reference, missing
         See `diffstat.models.base.DiffModel`.
 
     References
@@ -31,7 +32,10 @@ class DiffLogit(DiffModel):
     True
     """
 
-    _estimand = LOG_ODDS
+    _estimand, _most_groups = LOG_ODDS, 2
     _default_method, _kinds = "lasso", ("logistic",)
     _estimator = LogisticLasso
     _infer, _plan = staticmethod(infer_logit), staticmethod(plan_logit)
+
+    def _compares_within_units(self, study: Study) -> bool:
+        return study.exchange.paired

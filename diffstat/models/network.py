@@ -7,23 +7,28 @@ from typing import Any, ClassVar, NoReturn
 from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Mask
+from diffstat._words import counted, every
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
+from diffstat.estimators.gaps import gaps_of, thin_edges
 from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference.draws import Sampler
 from diffstat.inference.network import infer_network
 from diffstat.inference.pilot import plan_network
-from diffstat.inference.record import Inference
+from diffstat.inference.record import Tests
 from diffstat.inputs.tables import Designed
-from diffstat.models._columns import is_constant, is_explained
+from diffstat.models._columns import is_constant, is_explained, too_few_values
+from diffstat.models._rows import Levels
 from diffstat.models.base import DiffModel
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
 from diffstat.record.estimand import PARTIAL_CORRELATION, PRECISION
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
+
+_MOST_NAMED = 1000
 
 
 def _refuse_nominal(encoder: Any) -> None:
@@ -38,7 +43,7 @@ def _refuse_nominal(encoder: Any) -> None:
 
 
 class DiffNetwork(DiffModel):
-    """Differences between two Gaussian networks, one pair of variables at a time.
+    """Differences between Gaussian networks, one pair of variables at a time.
 
     `fit` debiases a graphical lasso per group and calibrates the differences by
     permutation. `fit_regularized` subtracts the two by default (``"glasso"``), which
@@ -48,7 +53,7 @@ class DiffNetwork(DiffModel):
 
     Parameters
     ----------
-    endog, exog, covariates, pairs, reference, missing
+    endog, exog, covariates, pairs, clusters, reference, missing
         See `diffstat.models.base.DiffModel`.
     target : {"partial_correlation", "precision"}
         What is compared. Precision entries are in the variables' own units.
@@ -86,6 +91,7 @@ class DiffNetwork(DiffModel):
         *,
         covariates: Any = None,
         pairs: Any = None,
+        clusters: Any = None,
         reference: Any = None,
         missing: str = "raise",
         target: str = "partial_correlation",
@@ -112,10 +118,17 @@ class DiffNetwork(DiffModel):
             exog,
             covariates=covariates,
             pairs=pairs,
+            clusters=clusters,
             reference=reference,
             missing=missing,
         )
         network_jobs("any", *self.study.X.shape)
+        if len(thin := thin_edges(self.study)):
+            self.layout.notes.append(
+                f"Not tested ({counted(len(thin), 'pair')} with too few rows in common "
+                f"in a group): {every(self.layout.names(thin[:_MOST_NAMED]))}"
+                + (" and others." if len(thin) > _MOST_NAMED else ".")
+            )
 
     @staticmethod
     def from_covariance(
@@ -147,21 +160,28 @@ class DiffNetwork(DiffModel):
         self, request: str, method: str | None, n_jobs: int | None
     ) -> int | None:
         n, p = self.study.X.shape
-        return network_jobs(request, n, p, method or self._default_method, n_jobs)
+        method, groups = method or self._default_method, len(self.study.sizes)
+        return network_jobs(request, n, p, method, n_jobs, groups)
 
-    def _require_freedom(self, study: Study, levels: tuple[Any, Any]) -> None:
-        for level, member in zip(levels, (~study.y, study.y), strict=True):
+    def _compares_within_units(self, study: Study) -> bool:
+        return False  # each group's own network is adjusted
+
+    def _require_freedom(self, study: Study, levels: Levels) -> None:
+        for level, member in zip(levels, study.members, strict=True):
             if basis(study.Z[member]).shape[1] > member.sum() - 3:
                 raise ValueError(
                     f"{study.Z.shape[1]} covariate columns are too many for the "
                     f"{member.sum()} rows of group {level!r}"
                 )
 
-    def _faults(
-        self, study: Study, levels: tuple[Any, Any]
-    ) -> Iterator[tuple[str, Mask]]:
-        yield from super()._faults(study, levels)
-        for level, member in zip(levels, (~study.y, study.y), strict=True):
+    def _faults(self, study: Study, levels: Levels) -> Iterator[tuple[str, Mask]]:
+        for level, gaps in zip(levels, gaps_of(study), strict=False):
+            yield f"under {gaps.least} values in {level}", gaps.counts < gaps.least
+        if study.clustered:
+            yield from too_few_values(study, levels)
+        yield "constant", is_constant(study.X)
+        yield "explained by the covariates", is_explained(study.X, study.Z)
+        for level, member in zip(levels, study.members, strict=True):
             yield f"constant in {level}", is_constant(study.X, member)
             if study.Z.size:
                 explained = is_explained(study.X[member], study.Z[member])
@@ -192,7 +212,7 @@ class DiffNetwork(DiffModel):
             )
         return DirectDifference(study, method, weights, self._target, network_alpha)
 
-    def _infer(self, study: Study, sampler: Sampler) -> Inference:
+    def _infer(self, study: Study, sampler: Sampler) -> Tests:
         return infer_network(study, self._target, sampler)
 
     def _plan(self, study: Study, *found: Any) -> Plan:

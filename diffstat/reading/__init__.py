@@ -5,6 +5,7 @@ reads it for that role. `stacking`, `transposed` and `sample_sheet` are the layo
 `checks` then refuses what would mislead, in the columns that are in use.
 """
 
-from .read import read_table
+from .read import read_table, read_with_unit
+from .request import Request
 
-__all__ = ["read_table"]
+__all__ = ["Request", "read_table", "read_with_unit"]

@@ -1,7 +1,8 @@
-"""Check group labels and pick the two that are compared."""
+"""Check group labels and pick those that are compared."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from diffstat._words import every
@@ -17,8 +18,8 @@ def _folded(label: object) -> str:
 
 def check_spellings(table: Table, request: Request, skipped: Sequence[str]) -> None:
     """Refuse labels that differ only by case or spaces, unless both were asked for."""
-    levels = request.levels
-    if levels and _folded(levels[0]) == _folded(levels[1]):
+    levels = request.levels or ()
+    if len(set(map(_folded, levels))) < len(levels):
         return
     for name in text_columns(table.frame):
         if name in skipped or request.role(name) is Role.UNUSED:
@@ -42,8 +43,10 @@ def check_spellings(table: Table, request: Request, skipped: Sequence[str]) -> N
 def pick_levels(table: Table, group: str, levels: Sequence[object]) -> None:
     labels = table.frame[group]
     chosen = [_find_label(table, group, level) for level in levels]
-    if chosen[0] == chosen[1]:
-        raise ValueError(f"levels must be two different labels, not {levels!r}.")
+    if len(set(chosen)) < len(chosen):
+        raise ValueError(
+            f"levels must be at least two different labels, not {levels!r}."
+        )
     wanted = labels.isin(chosen)
     if not wanted.all():
         others = labels[~wanted].astype(object).fillna("(missing)").unique()
@@ -53,7 +56,7 @@ def pick_levels(table: Table, group: str, levels: Sequence[object]) -> None:
         )
     # Missing labels turn the codes 1 and 2 into floats.
     categories = [int(c) if isinstance(c, float) and c % 1 == 0 else c for c in chosen]
-    codes = (labels[wanted] == chosen[1]).to_numpy().astype(int)
+    codes = np.argmax([labels[wanted] == label for label in chosen], axis=0)
     table.frame = table.frame[wanted].copy()
     table.frame[group] = pd.Categorical.from_codes(codes, pd.Index(categories))
 

@@ -17,7 +17,7 @@ from .cells import convert
 from .formats import load
 from .labels import check_spellings, pick_levels
 from .matching import find_match
-from .request import MissingCodes, Request, Role
+from .request import Request, Role
 from .sample_sheet import join, shared_samples
 from .stacking import stack
 from .table import Table, clipped, listing, require_columns, text_columns
@@ -62,9 +62,9 @@ def read_table(
     samples : path, optional
         A sample sheet. Its `group` and `keep` columns join the result, or all its
         columns if `group` is None.
-    levels : (reference, other), optional
-        The two labels to keep. The label column is categorical in this order.
-        Text also matches numeric and boolean labels.
+    levels : sequence, optional
+        The labels to keep, the reference first. The label column is categorical in this
+        order. Text also matches numeric and boolean labels.
     keep : str or list of str, optional
         Covariates, and columns that must stay even if they look like IDs.
     drop : str or list of str, optional
@@ -105,30 +105,28 @@ def read_table(
     if isinstance(path_or_paths, str | os.PathLike):
         path_or_paths = [path_or_paths]
     paths = [Path(path).expanduser() for path in (*path_or_paths, *more_paths)]
-    if not paths or (samples is not None and len(paths) > 1):
-        raise ValueError("Give one table, one per group, or one with a sample sheet.")
-    if key is not None and samples is None:
-        raise ValueError("key names a column of the sample sheet, so it needs samples.")
-    usage = None
-    if formula:
-        from diffstat.formula.usage import usage_of
-
-        usage = usage_of(formula)
-        group = group or usage.label
-    request = Request(
-        group="group" if len(paths) > 1 and group is None else group,
+    request = Request.of(
+        len(paths),
+        group=group,
         levels=levels,
-        keep=[keep] if isinstance(keep, str) else list(keep),
-        drop=[drop] if isinstance(drop, str) else list(drop),
-        usage=usage,
+        keep=keep,
+        drop=drop,
+        formula=formula,
         has_sheet=samples is not None,
         key=key,
-        missing=MissingCodes.of(na_values),
+        na_values=na_values,
         sheet=sheet,
         decimal=decimal,
         delimiter=delimiter,
         encoding=encoding,
     )
+    return read_with_unit(paths, samples, request)[0]
+
+
+def read_with_unit(
+    paths: list[Path], samples: FilePath | None, request: Request
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """`read_table`'s frame, and any unit that was found; see `units.set_aside`."""
     try:
         if samples is None:
             table, ids = _without_sheet(paths, request)
@@ -181,8 +179,7 @@ def _with_sheet(path: Path, samples: Path, request: Request) -> tuple[Table, lis
     ids = units.identifiers(table, request)
     if match.column in table.frame and match.column not in request.named:
         ids = list(dict.fromkeys([str(match.column), *ids]))
-    join(table, names, sheet, shared, match.key, request)
-    return table, ids
+    return table, ids + join(table, names, sheet, shared, match.key, request)
 
 
 def _file_labels(paths: list[Path]) -> list[str]:
@@ -229,7 +226,9 @@ def _drop(tables: list[Table], request: Request) -> None:
         table.leave_out(unasked, "as a counter's tallies")
 
 
-def _finish(table: Table, ids: list[str], request: Request) -> pd.DataFrame:
+def _finish(
+    table: Table, ids: list[str], request: Request
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """Check the columns in use, and keep the rows of the groups asked for."""
     asked = [*request.required, *request.missing.by_column]
     require_columns(table.source, asked, table.frame.columns)
@@ -242,11 +241,11 @@ def _finish(table: Table, ids: list[str], request: Request) -> pd.DataFrame:
     _check_repeats(table, used, request)
     for name in filter(table.faults.__contains__, used):
         raise table.faults[name]
-    units.set_aside(table, ids, request)
     if group is not None and (unlabelled := table.frame[group].isna().sum()):
         table.note(f"{group!r} is missing in {unlabelled:,} of the rows.")
     if group is not None and request.levels is not None:
         pick_levels(table, group, request.levels)
+    unit = units.set_aside(table, ids, request)
 
     codes = _variables_as_text(table, used, request)
     measured = [n for n in used if n != group and not request.missing.are_complete(n)]
@@ -267,7 +266,7 @@ def _finish(table: Table, ids: list[str], request: Request) -> pd.DataFrame:
     if frame.index.name is None and frame.index.dtype.kind == "i":
         frame.index = pd.RangeIndex(len(frame))
     frame.attrs = {"notes": table.notes}
-    return frame
+    return frame, unit
 
 
 def _check_repeats(table: Table, used: list[str], request: Request) -> None:

@@ -67,8 +67,45 @@ class Request:
     decimal: str | None
     delimiter: str | None
     encoding: str | None
+    finds_unit: bool = False  # an ID that repeats stays, as the independent unit
+
+    @classmethod
+    def of(
+        cls,
+        n_files: int,
+        *,
+        group: str | None,
+        keep: str | Iterable[str],
+        drop: str | Iterable[str],
+        formula: str | None,
+        na_values: Any,
+        **options: Any,
+    ) -> "Request":
+        """From the options as they were given."""
+        if not n_files or (options["has_sheet"] and n_files > 1):
+            raise ValueError(
+                "Give one table, one per group, or one with a sample sheet."
+            )
+        usage = None
+        if formula:
+            from diffstat.formula.usage import usage_of
+
+            usage = usage_of(formula)
+            group = group or usage.label
+        return cls(
+            group="group" if n_files > 1 and group is None else group,
+            keep=[keep] if isinstance(keep, str) else list(keep),
+            drop=[drop] if isinstance(drop, str) else list(drop),
+            usage=usage,
+            missing=MissingCodes.of(na_values),
+            **options,
+        )
 
     def __post_init__(self) -> None:
+        if self.key is not None and not self.has_sheet:
+            raise ValueError(
+                "key names a column of the sample sheet, so it needs samples."
+            )
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         mark = self.delimiter
@@ -83,10 +120,12 @@ class Request:
             raise ValueError(f"{listing(clashes)} cannot be both used and dropped.")
         if (levels := self.levels) is None:
             return
-        if isinstance(levels, str) or len(levels) != 2:
-            raise ValueError(f"levels must be (reference, other), not {levels!r}.")
-        if str(levels[0]) == str(levels[1]):
-            raise ValueError(f"levels must be two different labels, not {levels!r}.")
+        if isinstance(levels, str) or len(levels) < 2:
+            raise ValueError(f"levels must be (reference, other, ...), not {levels!r}.")
+        if len(set(map(str, levels))) < len(levels):
+            raise ValueError(
+                f"levels must be at least two different labels, not {levels!r}."
+            )
         if self.group is None:
             raise ValueError("levels needs group, the column that holds the labels.")
 

@@ -12,7 +12,6 @@ from .labels import check_spellings
 from .matching import Match
 from .request import Request
 from .table import Table, listing, require_columns
-from .units import note_repeats
 
 
 def shared_samples(data: Table, sheet: Table, match: Match) -> pd.Series:
@@ -36,10 +35,11 @@ def join(
     samples: pd.Series,
     key: str,
     request: Request,
-) -> None:
+) -> list[str]:
     """Put the sheet's columns before the data's, whose rows follow the sheet's order.
 
     ``names`` has the sample in each row of the data, and ``samples`` in the sheet.
+    Returns the sheet's IDs that repeat, which come along too.
     """
     columns = sheet.frame.columns
     own = [name for name in request.required if name not in data.frame]
@@ -55,15 +55,18 @@ def join(
     wanted = _merge_repeats(sheet, samples, wanted, request)
     unused = [name for name in columns if name not in (*wanted, key)]
     first = ~samples.duplicated()
-    if request.group in wanted:
-        ids = [name for name in unused if named_like_id(name)]
-        note_repeats(
-            sheet, sheet.frame.loc[first, ids], sheet.frame[request.group][first]
-        )
+    ids = [
+        name
+        for name in unused
+        if named_like_id(name)
+        and name not in data.frame
+        and len(values := sheet.frame.loc[first, name].dropna()) > values.nunique() > 2
+    ]
+    unused = [name for name in unused if name not in ids]
     if unused := [name for name in unused if not is_row_names(name)]:
         sheet.note(f"left out the columns {every(unused)}.")
-    sheet.frame = sheet.frame.loc[first, wanted]
-    check_spellings(sheet, request, ())
+    sheet.frame = sheet.frame.loc[first, [*wanted, *ids]]
+    check_spellings(sheet, request, ids)
 
     places = pd.Index(samples[first]).get_indexer(pd.Index(names))
     if (places < 0).any():
@@ -87,6 +90,7 @@ def join(
         name: sheet.repeats[name] for name in sheet.repeats.keys() & wanted
     }
     data.faults |= {name: sheet.faults[name] for name in sheet.faults.keys() & wanted}
+    return ids
 
 
 def _merge_repeats(

@@ -1,4 +1,4 @@
-"""Set aside the columns that name the rows, and say if they tie some rows together."""
+"""Set aside the columns that name the rows, and find one that ties rows together."""
 
 import pandas as pd
 
@@ -7,7 +7,7 @@ from diffstat.columns.identifiers import find_identifiers, is_row_names, named_l
 from diffstat.columns.numbers import has_words
 
 from .request import Request, Role
-from .table import Table, text_columns
+from .table import Table, listing, text_columns
 
 
 def identifiers(table: Table, request: Request) -> list[str]:
@@ -27,16 +27,28 @@ def identifiers(table: Table, request: Request) -> list[str]:
     return [name for name in found if request.role(name, True) is Role.UNIT]
 
 
-def set_aside(table: Table, ids: list[str], request: Request) -> None:
-    """Make an ID the index, and leave out the rest, unless the formula names them."""
-    index = _index_from(table.frame, ids)
-    if request.group in table.frame:
-        note_repeats(table, table.frame[ids], table.frame[request.group])
+def set_aside(table: Table, ids: list[str], request: Request) -> dict[str, str]:
+    """Make an ID the index, and leave out the rest, unless the formula names them.
+
+    One that repeats stays if the request `finds_unit`. It is returned under the
+    keyword, ``pairs`` or ``clusters``, by which a model takes it.
+    """
+    index, repeating = _index_from(table.frame, ids), _repeating(table, ids, request)
+    unit: dict[str, str] = {}
+    if repeating and request.finds_unit:
+        unit = _choose_unit(table, repeating)
+        ids = [name for name in ids if name not in unit.values()]
+    for name, role in {} if unit else repeating.items():
+        table.note(
+            f"{name!r} repeats. If it names the subjects or clusters, the rows are not "
+            f"independent: give it as --{role}, or in Python as keep and {role}."
+        )
     if ids:
         table.note(f"left out as row numbers or IDs: {every(ids)}.")
     table.frame = table.frame.drop(columns=[n for n in ids if n not in request.wanted])
     if index is not None and index.name not in request.wanted:
         table.frame.index = index
+    return unit
 
 
 def _index_from(frame: pd.DataFrame, ids: list[str]) -> pd.Index | None:
@@ -51,20 +63,35 @@ def _index_from(frame: pd.DataFrame, ids: list[str]) -> pd.Index | None:
     return None
 
 
-def note_repeats(table: Table, ids: pd.DataFrame, labels: pd.Series) -> None:
-    """An ID that is left out would take with it the only sign that rows are related."""
-    for name in ids.columns:
-        if is_row_names(name) and ids[name].dtype.kind != "O":
+def _repeating(table: Table, ids: list[str], request: Request) -> dict[str, str]:
+    """The IDs that tie labelled rows together, each as ``pairs`` or ``clusters``."""
+    if request.group not in table.frame:
+        return {}
+    labels, found = table.frame[request.group], {}
+    for name in ids:
+        if is_row_names(name) and table.frame[name].dtype.kind != "O":
             continue  # each file's row numbers start again
-        known = pd.DataFrame({"id": ids[name].array, "label": labels.array}).dropna()
-        twice = (known["id"].value_counts() == 2).all()
-        if len(known) and twice and not known.duplicated().any():
-            table.note(
-                f"each {name!r} is in two groups. If it names the same subject, the "
-                "rows are paired: give it as --pairs, or in Python as keep and pairs."
-            )
-        elif repeats := known["id"].duplicated().sum():
-            table.note(
-                f"{name!r} repeats an earlier value in {repeats:,} of the rows. Tests "
-                "take rows to be independent, unless they are given as pairs."
-            )
+        known = pd.DataFrame({"id": table.frame[name].array, "label": labels.array})
+        counts = (known := known.dropna())["id"].value_counts()
+        if counts.max() > 1:
+            everywhere = (counts[counts > 0] == labels.nunique()).all()
+            paired = everywhere and not known.duplicated().any()
+            found[name] = "pairs" if paired else "clusters"
+    return found
+
+
+def _choose_unit(table: Table, repeating: dict[str, str]) -> dict[str, str]:
+    """Several IDs are one if they tie the same rows, as a name and a number do."""
+    (name, role), *_ = repeating.items()
+    ties = {pd.factorize(table.frame[other])[0].tobytes() for other in repeating}
+    if len(ties) > 1:
+        raise table.error(
+            f"the IDs {listing(repeating)} each repeat. Which names the independent "
+            "units? Give it as --clusters or --pairs; or --drop those that do not."
+        )
+    how = "each is once in every group" if role == "pairs" else "it repeats"
+    table.note(
+        f"took {name!r} as the unit (--{role}), as {how}. If the rows that share one "
+        "are unrelated, --drop it."
+    )
+    return {role: name}

@@ -1,8 +1,9 @@
 """Everything that a fit found, and the tables that follow from it."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from diffstat.diagnostics.plug_in import Assessment, assess
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import Rate, sample_rate
 from diffstat.estimators.base import Estimate, Estimator
-from diffstat.inference.record import Inference
+from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inputs.coder import RowCoder
-from diffstat.record.layout import Layout
+from diffstat.record.layout import Clusters, Layout
 from diffstat.resampling import one_blas_thread
 from diffstat.solvers.ordering import ascending
 from diffstat.study import Study
@@ -38,6 +39,16 @@ class Rows(NamedTuple):
     labels: "pd.Index[Any]"
     plan: Callable[[], Plan]
     estimator: Callable[[], Estimator] | None  # to solve at other penalties
+    contrast: Callable[[int, int], "Fit"] | None = None  # fits two of several groups
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """What a fit of two of several groups adds to the fit of all; as it is saved."""
+
+    inference: Inference
+    clusters: Clusters | None
+    adequacy: Adequacy
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,6 +74,8 @@ class Fit:
         Whether two separate networks were subtracted, and the difference thresholded.
     rows, saved_adequacy
         A live fit has the first, and one from a file has the second in its place.
+    saved_contrasts
+        From a file of three or more groups: one for each of the `group_pairs`.
     """
 
     layout: Layout
@@ -73,22 +86,89 @@ class Fit:
     estimate: Estimate
     seed: int | None
     settings: dict[str, Hashable]
-    inference: Inference | None = None
+    inference: Tests | None = None
     fdr: float = 0.05
     tuning: Tuning | None = None
     stability: Stability | None = None
     subtracted: bool = False
     rows: Rows | None = None
     saved_adequacy: Adequacy | None = None
+    saved_contrasts: list[Contrast] | None = field(
+        default=None, metadata={"optional": True}
+    )
+
+    @property
+    def is_screen(self) -> bool:
+        """Whether it tests any difference between three or more groups."""
+        return isinstance(self.inference, Screen)
+
+    @property
+    def group_pairs(self) -> list[tuple[int, int]]:
+        """The reference and the other group of every contrast."""
+        return list(combinations(range(len(self.layout.levels)), 2))
+
+    @cached_property
+    def _contrasts(self) -> dict[tuple[int, int], "Fit"]:
+        return {}
+
+    def contrast(self, reference: int, other: int) -> "Fit":
+        """The tests of two of the groups, made when they are first wanted."""
+        if reference > other:
+            return self.contrast(other, reference)._reversed()
+        if not self.is_screen:
+            return self
+        if (pair := (reference, other)) not in self._contrasts:
+            live = self.rows and self.rows.contrast
+            self._contrasts[pair] = live(*pair) if live else self._saved_contrast(pair)
+        return self._contrasts[pair]
+
+    def _saved_contrast(self, pair: tuple[int, int]) -> "Fit":
+        assert self.saved_contrasts is not None
+        saved = self.saved_contrasts[self.group_pairs.index(pair)]
+        return replace(
+            self, layout=self.layout.between(*pair, saved.clusters),
+            method=saved.inference.method, estimate=saved.inference.estimate,
+            inference=saved.inference, saved_adequacy=saved.adequacy,
+            saved_contrasts=None,
+        )  # fmt: skip
+
+    def _reversed(self) -> "Fit":
+        assert isinstance(self.inference, Inference)
+        tests, rows, saved = self.inference.reversed(), self.rows, self.saved_adequacy
+        if rows is not None:
+            study, plan = (
+                rows.study.between(1, 0),
+                lambda: self.adequacy.plan.reversed(),
+            )
+            rows = Rows(study, rows.labels, plan, None)
+        elif saved is not None:
+            saved = saved._replace(plan=saved.plan.reversed())
+        if clusters := self.layout.clusters:
+            clusters = replace(clusters, sizes=clusters.sizes[::-1])
+        return replace(
+            self, layout=self.layout.between(1, 0, clusters),
+            estimate=tests.estimate, inference=tests, rows=rows, saved_adequacy=saved,
+        )  # fmt: skip
+
+    @property
+    def planned(self) -> "Fit":
+        """What the diagnostics describe: of several groups, the two smallest."""
+        return self.contrast(*sorted(np.argsort(self.layout.units, kind="stable")[:2]))
 
     @cached_property
     def rate(self) -> Rate:
         """The one part of `adequacy` that needs no rows."""
-        return sample_rate(self.estimate, self.layout.sizes, len(self.layout.variables))
+        layout = self.layout
+        total = layout.clusters.total if layout.clusters else sum(layout.sizes)
+        return sample_rate(
+            self.estimate, total, min(layout.units), len(layout.variables)
+        )
 
     @cached_property
     def adequacy(self) -> Adequacy:
         """The diagnostics, worked out when they are first wanted."""
+        if self.is_screen:
+            return self.planned.adequacy
         if self.rows is None:
             assert self.saved_adequacy is not None
             return self.saved_adequacy
@@ -144,9 +224,7 @@ class Fit:
         """The numeric columns of ``summary_frame``, perhaps as views."""
         columns = {"estimate": self.estimate.params[places]}
         if tests := self.inference:
-            columns["std_err"] = tests.bse[places]
-            columns["ci_lower"], columns["ci_upper"] = tests.interval(0.05, places)
-            columns["statistic"] = columns["estimate"] / columns["std_err"]
+            columns |= tests.columns(places)
             columns["pvalue"] = tests.calibration.pvalues[places]
             columns["qvalue"] = tests.calibration.qvalues[places]
         if self.stability:

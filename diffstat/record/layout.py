@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,22 @@ import numpy as np
 import pandas as pd
 
 from diffstat._typing import Indices
-from diffstat._words import suggestion
+from diffstat._words import listing, suggestion
 from diffstat.record.estimand import Estimand
+from diffstat.study import Study
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """How many there are: in all, and with rows in each group."""
+
+    total: int
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, study: Study) -> "Clusters | None":
+        exchange = study.exchange
+        return cls(exchange.n_units, exchange.sizes) if study.clustered else None
 
 
 @dataclass(frozen=True)
@@ -20,13 +34,45 @@ class Layout:
 
     estimand: Estimand
     label_name: str
-    levels: tuple[Any, Any]  # the reference first
-    sizes: tuple[int, int]
-    dropped: tuple[int, int]
+    levels: tuple[Any, ...]  # the reference first
+    sizes: tuple[int, ...]  # rows
+    dropped: tuple[int, ...]
     variables: list[Hashable]
     covariates: list[str]  # each term, and how it was taken
     paired: bool
     notes: list[str]  # with their lists in full
+    clusters: Clusters | None = field(default=None, metadata={"optional": True})
+
+    @property
+    def units(self) -> tuple[int, ...]:
+        """Each group's clusters, or else its rows."""
+        return self.clusters.sizes if self.clusters else self.sizes
+
+    def group_of(self, level: Any) -> int:
+        """A label's place among the levels."""
+        if level not in self.levels:
+            shown = listing([repr(known) for known in self.levels], 20)
+            raise ValueError(
+                f"{level!r} is not a level of {self.label_name!r}: {shown}"
+            )
+        return self.levels.index(level)
+
+    def between(
+        self, reference: int, other: int, clusters: Clusters | None
+    ) -> "Layout":
+        """That of two of the groups."""
+        levels, sizes, dropped = (
+            (by_group[reference], by_group[other])
+            for by_group in (self.levels, self.sizes, self.dropped)
+        )
+        note = (
+            f"This is one contrast among {len(self.levels)} groups. Its q-values allow "
+            "for the test of any difference, and for the other contrasts."
+        )
+        return replace(
+            self, levels=levels, sizes=sizes, dropped=dropped, clusters=clusters,
+            notes=self.notes + [note] * (len(self.levels) > 2),
+        )  # fmt: skip
 
     @property
     def count(self) -> int:

@@ -44,7 +44,7 @@ def common_scale(
 
 
 def group_names(fit: Fit) -> list[str]:
-    """The reference and the other; a code such as 1 says little without its column."""
+    """The reference first; a code such as 1 says little without its column."""
     layout = fit.layout
     return [
         level if isinstance(level, str) else f"{layout.label_name} = {level}"
@@ -53,6 +53,8 @@ def group_names(fit: Fit) -> list[str]:
 
 
 def direction(fit: Fit) -> str:
+    if fit.is_screen:
+        return "highest group minus lowest"
     reference, other = group_names(fit)
     return f"{other} minus {reference}"
 

@@ -9,14 +9,15 @@ from matplotlib.axes import Axes
 
 from diffstat.record.fit import Fit
 from diffstat.report.canvas import COLOURS, GREY, MARKERS, axes, label, legend, say
+from diffstat.report.choosing import direction
 
 _STYLES = ("-", "--", "-.", ":")
 _MEASURES = {"error": "held-out error rate", "log_loss": "held-out log-loss"}
 
 
 def power(fit: Fit, ax: Axes | None, variable: Hashable | None) -> Axes:
-    layout, plan = fit.layout, fit.adequacy.plan
-    place, (first, second) = layout.planned_place(variable), layout.sizes
+    layout, plan = fit.planned.layout, fit.adequacy.plan
+    place, (first, second) = layout.planned_place(variable), plan.sizes
     designs = [(k * first, k * second) for k in (1, 2, 4)]
     least = [plan.detectable_difference(0.8, place, sizes=sizes) for sizes in designs]
     ax, reach = axes(ax), max((size for size in least if size < np.inf), default=0)
@@ -26,7 +27,9 @@ def power(fit: Fit, ax: Axes | None, variable: Hashable | None) -> Axes:
     for sizes, colour, style in zip(designs, COLOURS, _STYLES, strict=False):
         chances = [plan.power(effect, sizes, place) for effect in effects]
         (line,) = ax.plot(effects, chances, style, color=colour, lw=2)
-        text = f"n = {sizes[0]:,} and {sizes[1]:,}"
+        text = f"n = {sizes[0]:,} and {sizes[1]:,}" + " clusters" * bool(
+            layout.clusters
+        )
         entries.append((line, text + " (these data)" * (sizes == designs[0])))
     ax.axhline(0.8, color=GREY, lw=0.8)
     ax.set(xlim=(0, None), ylim=(0, 1.02))
@@ -34,6 +37,8 @@ def power(fit: Fit, ax: Axes | None, variable: Hashable | None) -> Axes:
     if not layout.estimand.on_edges:
         name += f", for {layout.variables[plan.typical if place is None else place]}"
     title = f"Power of the tests at a false discovery rate of {plan.fdr:g}"
+    if fit.is_screen:
+        title += f", for {direction(fit.planned)}"
     label(ax, title, f"true {name}", "chance of finding it")
     legend(ax, entries, columns=3)
     return ax

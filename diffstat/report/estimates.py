@@ -2,12 +2,15 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from diffstat._checks import require_count
+from diffstat._typing import Array, Indices
 from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.report.canvas import (
     BLUE,
+    COLOURS,
     GREY,
     MARKERS,
     RED,
@@ -20,6 +23,7 @@ from diffstat.report.canvas import (
 from diffstat.report.summary import finding
 
 _GRID = 400  # points nearer than this share of the picture would be drawn as one
+_Drawn = tuple[str, str, list[tuple[Line2D, str]]]  # a title, a direction and a legend
 
 
 def estimates(fit: Fit, ax: Axes | None, max_rows: int, standardize: bool) -> Axes:
@@ -28,6 +32,36 @@ def estimates(fit: Fit, ax: Axes | None, max_rows: int, standardize: bool) -> Ax
     if not len(places):
         return say(ax, finding(fit))
     factors, name = choosing.common_scale(fit, places, standardize)
+    draw = _group_values if fit.is_screen else _differences
+    title, direction, entries = draw(fit, ax, places, factors)
+    rows, names = range(len(places)), [plain(n, 52) for n in fit.layout.names(places)]
+    ax.set_yticks(rows, names, fontsize=np.clip(200 / len(rows), 4, 9))
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    label(
+        ax, title + choosing.cut(len(places), fit.layout.count), f"{name}: {direction}"
+    )
+    legend(ax, entries, columns=min(len(entries), 4))
+    return ax
+
+
+def _group_values(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn:
+    values, rows = fit.estimate.values[:, places] * factors, np.arange(len(places))
+    values -= values.mean(axis=0)
+    found, entries = np.isin(places, fit.selected), []
+    ax.axvline(0, color="black", lw=0.8)
+    ax.hlines(rows, values.min(axis=0), values.max(axis=0), GREY, lw=0.8, zorder=1)
+    for g, level in enumerate(choosing.group_names(fit)):
+        colour, marker = COLOURS[g % 6], MARKERS[(g + g // 6) % 6]
+        (dots,) = ax.plot(values[g, found], rows[found], marker, color=colour)
+        ax.plot(values[g, ~found], rows[~found], marker, color=colour, mfc="white")
+        entries.append((dots, level))
+    title = f"Each group's {fit.value_noun}; filled if in the support"
+    return title, "each group minus the average of all", entries
+
+
+def _differences(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn:
     table = fit.table(places)
     values, rows = table["estimate"] * factors, np.arange(len(places))
     found, tested = np.isin(places, fit.selected), "ci_lower" in table
@@ -47,16 +81,8 @@ def estimates(fit: Fit, ax: Axes | None, max_rows: int, standardize: bool) -> Ax
         # An unbounded interval runs to the edge.
         lower, upper = limits.clip(*ax.set_xlim(ax.get_xlim()))
         ax.hlines(rows, lower, upper, [BLUE if f else GREY for f in found], zorder=1)
-    names = [plain(text, 52) for text in fit.layout.names(places)]
-    ax.set_yticks(rows, names, fontsize=np.clip(200 / len(rows), 4, 9))
-    ax.grid(axis="y", color="0.93")
-    ax.set_axisbelow(True)
-    ax.set_ylim(len(rows) - 0.5, -0.5)
     title = "Estimates with 95% intervals" if tested else "Penalised estimates"
-    title += choosing.cut(len(places), fit.layout.count)
-    label(ax, title, f"{name}: {choosing.direction(fit)}")
-    legend(ax, entries)
-    return ax
+    return title, choosing.direction(fit), entries
 
 
 def volcano(fit: Fit, ax: Axes | None, standardize: bool) -> Axes:

@@ -20,15 +20,23 @@ _RULES = {
 
 def _design(fit: Fit) -> list[str]:
     layout, estimand = fit.layout, fit.layout.estimand
-    (reference, other), (first, second) = group_names(fit), layout.sizes
+    first, *others = map("{} (n = {:,})".format, group_names(fit), layout.sizes)
+    compared = f"{others[0]} with the reference group, {first},"
+    if fit.is_screen:
+        compared = f"the groups {', '.join([first, *others[:-1]])} and {others[-1]}"
     sentences = [
-        f"We compared {other} (n = {second:,}) with the reference group, {reference} "
-        f"(n = {first:,}), on {counted(len(layout.variables), 'variable')}"
-        + ", with each subject in both groups" * layout.paired
+        f"We compared {compared} on {counted(len(layout.variables), 'variable')}"
+        + f", with each subject in {'all' if fit.is_screen else 'both'} groups"
+        * layout.paired
         + ".",
         f"For each {estimand.subject}{' of variables' * estimand.on_edges} we "
         f"estimated the {estimand.describe()}.",
     ]
+    if layout.clusters:
+        sentences.append(
+            f"The rows came in {layout.clusters.total:,} clusters, which were taken as "
+            "the independent units."
+        )
     if covariates := layout.covariates:
         sentences.append(f"We adjusted for {listing(covariates, len(covariates))}.")
     if dropped := sum(layout.dropped):
@@ -39,7 +47,7 @@ def _design(fit: Fit) -> list[str]:
 def _procedure(fit: Fit) -> str:
     method, penalty = fit.method, number(fit.estimate.penalty)
     if fit.inference:
-        draws = counted(fit.inference.calibration.n_permutations, "permutation")
+        draws = counted(fit.inference.calibration.n_permutations, fit.inference.draw)
         return (
             f"The method was '{method}'"
             + f" at a penalty of {penalty}" * bool(fit.estimate.penalty)
@@ -47,6 +55,9 @@ def _procedure(fit: Fit) -> str:
             f"{draws}, and the false "
             f"discovery rate was held at {fit.fdr:g} by Benjamini and Hochberg's "
             "procedure."
+            + " We tested for any difference between the groups, and then each two of "
+            "them, with that rate held over both stages (Heller et al., 2009)."
+            * fit.is_screen
         )
     if halves := fit.stability:
         return (

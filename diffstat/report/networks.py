@@ -1,5 +1,6 @@
 """Networks, drawn on a circle so that no label can cover another."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -45,21 +46,24 @@ class _Circle:
         self.ends = self.points[[[seat[node] for node in edge] for edge in ends]]
         self.font = float(np.clip(500 / len(order), 5, 9 + self.level))
 
-    def frame(self, ax: Axes, panels: int) -> float:
-        """Make room for the labels; return half a panel's width, in radii."""
+    def frame(self, ax: Axes, across: int = 1, down: int = 1) -> Array:
+        """Make room for labels; return half a panel's width and height, in radii."""
         box = ax.get_window_extent()
-        half = 36 * min(box.width / panels, box.height) / ax.figure.dpi
+        half = 36 * min(box.width / across, box.height / down) / ax.figure.dpi
         margin = 8 + 0.55 * self.font * max(map(len, "\n".join(self.names).split("\n")))
         reach = 1 / max(1 - margin / half, 0.35)
         top = min(reach, 1 + 40 * reach / half) if self.level else reach
-        ax.set(xlim=(-reach, (2 * panels - 1) * reach), ylim=(-top, top))
+        top += (down > 1) * 10 * reach / half  # for the names of the lower panels
+        ax.set(
+            xlim=(-reach, (2 * across - 1) * reach), ylim=((1 - 2 * down) * top, top)
+        )
         ax.set_aspect("equal")
         ax.set_axis_off()
-        return reach
+        return np.array([reach, top])
 
-    def draw(self, ax: Axes, sizes: Array, opacity: Array, shift: float = 0) -> None:
+    def draw(self, ax: Axes, sizes: Array, opacity: Array, centre: Any = 0) -> None:
         """Draw the nodes, and an edge for each signed size, which is at most one."""
-        t, centre = np.linspace(0, 1, 25)[:, None], np.array([shift, 0])
+        t = np.linspace(0, 1, 25)[:, None]
         drawn = np.flatnonzero(sizes)[::-1]  # the strongest go on top
         # Chords bend inwards, or those between neighbours would hide along the rim.
         curves = [
@@ -107,9 +111,13 @@ def network(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
     factors, name = choosing.common_scale(fit, places)
     sizes = fit.estimate.params[places] * factors
     circle, top = _Circle(fit, places), abs(sizes).max()
-    circle.frame(ax, 1)
+    circle.frame(ax)
     circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
     label(ax, name.capitalize() + choosing.cut(len(places), len(fit.selected)))
+    if fit.is_screen:
+        line = Line2D([], [], color=RED, lw=2), choosing.direction(fit)
+        legend(ax, [line, _widest(top)], drop=0)
+        return ax
     reference, other = choosing.group_names(fit)
     _key(ax, f"higher in {other}", f"higher in {reference}", _widest(top))
     return ax
@@ -136,12 +144,14 @@ def networks(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
         return say(ax, "Neither group's network has an edge")
     circle, values = _Circle(fit, places), values_at(places)
     top = abs(values).max()
-    reach, differs = circle.frame(ax, 2), np.isin(places, fit.selected)
-    for g, level in enumerate(choosing.group_names(fit)):
-        shift = 2 * reach * g
-        circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, shift)
-        name_at = shift, ax.get_ylim()[1]
-        ax.text(*name_at, plain(level, 40), ha="center", va="bottom", weight="bold")
+    names, differs = choosing.group_names(fit), np.isin(places, fit.selected)
+    across = len(names) if len(names) < 4 else math.ceil(math.sqrt(len(names)))
+    half = circle.frame(ax, across, math.ceil(len(names) / across))
+    for g, level in enumerate(names):
+        x, y = centre = 2 * half * [g % across, -(g // across)]
+        circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, centre)
+        side = "top" if across < len(names) else "bottom"
+        ax.text(x, y + half[1], plain(level, 40), ha="center", va=side, weight="bold")
     shown = f"{len(places):,} of {layout.count:,} pairs"
     ax.set_title(f"Each group's {name} ({shown})", fontsize=11, pad=20)
     pale = Line2D([], [], color=RED, alpha=0.3, lw=2), "pale: not found to differ"
@@ -166,7 +176,8 @@ def heatmap(fit: Fit, ax: Axes | None, max_variables: int) -> Axes:
     matrix = np.zeros((len(kept), len(kept)))
     matrix[i, j] = matrix[j, i] = fit.estimate.params[places] * factors
     top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
-    image = ax.imshow(matrix, cmap="RdBu_r", vmin=-top, vmax=top)
+    colours, low = ("Reds", 0) if fit.is_screen else ("RdBu_r", -top)
+    image = ax.imshow(matrix, cmap=colours, vmin=low, vmax=top)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)))
     bar.set_label(name, fontsize=9)
     found = np.isin(places, fit.selected)

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffstat._checks import require_count
+from diffstat._typing import Indices
 from diffstat._words import brief, every
 from diffstat.record.fit import Fit
 from diffstat.report import (
@@ -85,9 +87,8 @@ def _picture(fit: Fit, kind: str) -> str:
     return base64.b64encode(out.getvalue()).decode()
 
 
-def _table(fit: Fit, max_rows: int) -> dict[str, Any]:
-    layout, places = fit.layout, choosing.leading(fit, max_rows)
-    columns = fit.table(places)
+def _table(fit: Fit, places: Indices) -> dict[str, Any]:
+    layout, columns = fit.layout, fit.table(places)
     # Each cell sorts by its exact value, spelt as JavaScript reads it.
     exact = np.column_stack(list(columns.values())).tolist()
     shown = zip(*summary.cells(fit, places).values(), strict=True)
@@ -100,6 +101,26 @@ def _table(fit: Fit, max_rows: int) -> dict[str, Any]:
         "total": layout.count,
         "subject": subject,
     }
+
+
+def _contrasts(fit: Fit, max_rows: int) -> list[tuple[str, str, dict[str, Any]]]:
+    """Each one's name, its finding, and the head of its support."""
+    fits = [fit.contrast(*pair) for pair in fit.group_pairs if fit.is_screen]
+    most = math.ceil(max_rows / max(len(fits), 1))
+    return [
+        (
+            choosing.direction(c),
+            summary.finding(c),
+            _table(c, choosing.strongest(c, most)),
+        )
+        for c in fits
+    ]
+
+
+def _caption(fit: Fit, kind: str) -> str:
+    if fit.is_screen and kind == "estimates":
+        return "The strongest results, from the top, with each group's own value."
+    return _CAPTIONS[kind]
 
 
 def _lists(fit: Fit) -> list[tuple[str, str]]:
@@ -126,8 +147,9 @@ def render(fit: Fit, max_rows: int) -> str:
         converged=fit.estimate.converged,
         remarks=[summary.sensitivity(fit), *summary.notes(fit)],
         facts=summary.header(fit),
-        plots=[(_picture(fit, k), _CAPTIONS[k]) for k in _kinds(fit)],
-        table=_table(fit, max_rows),
+        plots=[(_picture(fit, k), _caption(fit, k)) for k in _kinds(fit)],
+        table=_table(fit, choosing.leading(fit, max_rows)),
+        contrasts=_contrasts(fit, max_rows),
         quantities=summary.quantities(fit),
         theory=fit.adequacy.theory.verdict,
         lists=_lists(fit),

@@ -8,8 +8,9 @@ import numpy as np
 from diffstat._checks import require_count
 from diffstat._typing import Indices
 from diffstat._words import brief, counted, listing
-from diffstat.inference.record import Inference
+from diffstat.inference.calibration import Calibration
 from diffstat.record.fit import Fit
+from diffstat.record.layout import Layout
 from diffstat.report.tables import TextSummary, TextTable, facts_table
 
 _HEADINGS = {
@@ -26,6 +27,10 @@ _RATE_HEADINGS = {
     "d": ("n (smaller group)", "d (most non-zeros in a row)"),
 }
 _BORDERLINE = "?"
+_ROTATIONS = (
+    "The units are too few to shuffle, so the tests assume that their means are "
+    "Gaussian, with one variance in all groups."
+)
 
 
 def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
@@ -35,7 +40,7 @@ def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
     tables = [
         facts_table(fit.layout.estimand.title, header(fit)),
         _support(fit, max_rows),
-        facts_table("Diagnostics", quantities(fit)),
+        _diagnostics(fit),
     ]
     remarks = [*notes(fit), sensitivity(fit), fit.adequacy.theory.verdict]
     if max_rows is not None and (hidden := len(fit.selected) - max_rows) > 0:
@@ -46,7 +51,12 @@ def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
 def describe(fit: Fit) -> str:
     """The diagnostics' part of a summary, as text."""
     remarks = [sensitivity(fit), fit.adequacy.theory.verdict]
-    return TextSummary([facts_table("Diagnostics", quantities(fit))], remarks).as_text()
+    return TextSummary([_diagnostics(fit)], remarks).as_text()
+
+
+def _diagnostics(fit: Fit) -> TextTable:
+    of = " for {} and {}".format(*fit.planned.layout.levels) * fit.is_screen
+    return facts_table(f"Diagnostics{of}", quantities(fit))
 
 
 def number(value: float) -> str:
@@ -65,8 +75,8 @@ def bound(value: float) -> str:
     return f"{float(limit):g}"
 
 
-def _p(tests: Inference, pvalue: float) -> str:
-    return f"p < {bound(pvalue)}" if tests.at_floor(pvalue) else f"p = {number(pvalue)}"
+def _p(null: Calibration, pvalue: float) -> str:
+    return f"p < {bound(pvalue)}" if null.at_floor(pvalue) else f"p = {number(pvalue)}"
 
 
 def cells(fit: Fit, places: Indices) -> dict[str, list[str]]:
@@ -76,7 +86,7 @@ def cells(fit: Fit, places: Indices) -> dict[str, list[str]]:
     if tests := fit.inference:
         for key, bounded in (
             ("pvalue", tests.calibration.bounded[places]),
-            ("qvalue", tests.at_floor(table["qvalue"])),
+            ("qvalue", tests.calibration.at_floor(table["qvalue"])),
         ):
             for k in np.flatnonzero(bounded):
                 text[key][k] = f"<{bound(table[key][k])}"
@@ -89,18 +99,33 @@ def marks(fit: Fit, places: Indices) -> list[str]:
     return np.where(marked, _BORDERLINE, "").tolist()
 
 
+def _by_group(layout: Layout, counts: tuple[int, ...], prefix: str = "") -> str:
+    both = zip(layout.levels, counts, strict=True)
+    return ", ".join(f"{level} ({prefix}{count:,})" for level, count in both)
+
+
+def groups(layout: Layout) -> dict[str, str]:
+    """The lines of a header that count the rows, and the units."""
+    sizes = _by_group(layout, layout.sizes, "n = ") + layout.paired * ", paired"
+    if not (clusters := layout.clusters):
+        return {"Groups": f"{layout.label_name}: {sizes}"}
+    where = _by_group(layout, clusters.sizes)
+    if min(clusters.sizes) == clusters.total:
+        where = "each in every group"
+    return {
+        "Groups": f"{layout.label_name}: {sizes}",
+        "Clusters": f"{clusters.total:,} independent clusters: {where}",
+    }
+
+
 def header(fit: Fit) -> dict[str, str]:
     """What was compared, and how."""
     layout, estimate = fit.layout, fit.estimate
-    first, second = layout.levels
-
-    def by_group(counts: tuple[int, int], prefix: str = "") -> str:
-        return f"{first} ({prefix}{counts[0]:,}), {second} ({prefix}{counts[1]:,})"
-
-    sizes = by_group(layout.sizes, "n = ") + layout.paired * ", paired"
-    facts = {
-        "Groups": f"{layout.label_name}: {sizes}",
-        "Difference": f"{second} minus {first} (the reference)",
+    difference = f"{layout.levels[1]} minus {layout.levels[0]} (the reference)"
+    if fit.is_screen:
+        difference = "any; an estimate is the highest group minus the lowest"
+    facts = groups(layout) | {
+        "Difference": difference,
         "Estimate": layout.estimand.describe(),
         "Method": fit.method,
     }
@@ -110,19 +135,20 @@ def header(fit: Fit) -> dict[str, str]:
     facts["Converged"] = "yes" if estimate.converged else "NO"
     if not estimate.converged and estimate.gap:
         facts["Converged"] += f" (gap {estimate.gap:.2g})"
-    facts["Rows dropped"] = by_group(layout.dropped) if any(layout.dropped) else "none"
+    dropped = _by_group(layout, layout.dropped)
+    facts["Rows dropped"] = dropped if any(layout.dropped) else "none"
     if fit.tuning:
         facts["Penalty"] += f" ({_RULES.get(fit.tuning.rule, fit.tuning.rule)})"
     if tests := fit.inference:
         null = tests.calibration
-        facts["Method"] += f", {counted(null.n_permutations, 'permutation')}"
-        facts["Any difference"] = _p(tests, null.overall.pvalue)
+        facts["Method"] += f", {counted(null.n_permutations, tests.draw)}"
+        facts["Any difference"] = _p(null, null.overall.pvalue)
         if null.strength is not None:
             change, pvalue = null.strength
             facts["Overall strength"] = (
                 "not comparable, as one group has more ties"  # only in old files
                 if math.isnan(pvalue)
-                else f"difference = {number(change)}, {_p(tests, pvalue)}"
+                else f"difference = {number(change)}, {_p(null, pvalue)}"
             )
     return facts
 
@@ -146,18 +172,24 @@ def sensitivity(fit: Fit) -> str:
     """What these data could have detected, in a sentence."""
     layout, plan = fit.layout, fit.adequacy.plan
     size, tests = plan.detectable_difference(), counted(layout.count, "test")
+    data = "these data"
+    if clusters := fit.planned.layout.clusters:
+        data = f"these {clusters.total:,} clusters"
+    if fit.is_screen:
+        first, second = fit.planned.layout.levels
+        data = f"the two smallest groups, {first} and {second},"
     if size == math.inf:
         return (
-            f"Allowing for {tests}, these data had less than an 80% chance to detect "
+            f"Allowing for {tests}, {data} had less than an 80% chance to detect "
             "even the largest difference, so finding none says little."
         )
     what = f"{layout.estimand.noun} of about {size:.2g}"
     if not layout.estimand.on_edges:
         what += f" in {layout.variables[plan.typical]}, a variable of median spread"
-    if layout.estimand.units == "own" and not layout.paired:
+    if layout.estimand.units == "own" and not (layout.paired or layout.clusters):
         what += f" ({size / plan.spread[:, plan.typical].mean():.2g} of its SD)"
     return (
-        f"These data could have detected a {what}, with 80% power and allowing for "
+        f"T{data[1:]} could have detected a {what}, with 80% power and allowing for "
         f"{tests}. Smaller ones may well have been missed."
     )
 
@@ -166,6 +198,8 @@ def quantities(fit: Fit) -> dict[str, str]:
     """The sample size beside the paper's rate, and its theorem at plug-in values."""
     rate, theory, _ = fit.adequacy
     rows, sparsity = _RATE_HEADINGS[rate.symbol]
+    if fit.layout.clusters:
+        rows += ", in clusters"
     estimated = "" if theory.exact else " (norm estimate)"
     separability = ", ".join(f"{v:.3g}" for v in (theory.a, theory.beta, theory.gamma))
     met = "met" if theory.conditions_met else "not met"
@@ -204,11 +238,18 @@ def notes(fit: Fit) -> list[str]:
     if not fit.inference:
         remarks.append("A penalised fit is shrunk and has no p-values; fit() tests.")
     elif (least := fit.inference.calibration.least_qvalue) > fit.fdr:
-        few = fit.inference.at_floor(least)
+        few = fit.inference.calibration.at_floor(least)
         cause = "There are too few permutations" if few else "The groups are too small"
         remarks.append(
             f"{cause} for any discovery at this rate: no q-value can be below "
             f"{number(least)}, however large the difference."
+        )
+    if fit.inference and fit.inference.draw == "rotation":
+        remarks.append(_ROTATIONS)
+    if fit.is_screen:
+        remarks.append(
+            "To see which groups differ, use contrast(reference, other); on the "
+            "command line, --out or --report."
         )
     if len(fit.borderline):
         remarks.append(_borderline(fit))
@@ -239,6 +280,8 @@ def _support(fit: Fit, max_rows: int | None) -> TextTable:
                 text[key] = [f"{value:.3f}" for value in column]
     titles = {f"value_{level}": str(level) for level in layout.levels}
     titles.update({key: title for key, title in _HEADINGS.items() if key in text})
+    if fit.is_screen:
+        titles["estimate"] = "range"
     text["mark"] = marks(fit, places)
     if any(text["mark"]):
         titles["mark"] = ""

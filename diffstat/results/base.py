@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
 
 
+class NeedsTwoGroupsError(ValueError, AttributeError):
+    """It is an ``AttributeError`` too, so that ``hasattr`` can ask."""
+
+
 class Named:
     """The names that statsmodels' ``summary_col`` asks of a model."""
 
@@ -44,7 +48,7 @@ class Results(Showing, Planning):
         The frozen record from which all else is made.
     method : str
     nobs : int
-        Rows analysed, in both groups together.
+        Rows analysed, in all groups together.
     penalty : float
         The ``alpha`` used; zero if there was none, one if it was given per term.
     converged : bool
@@ -62,6 +66,14 @@ class Results(Showing, Planning):
         found, layout = len(self.record.selected), self.record.layout
         total = f"{layout.count:,} {layout.estimand.subject}s"
         return f"<{layout.estimand.title}: {found:,} of {total}; see summary()>"
+
+    def _require_two_groups(self, what: str) -> None:
+        if self.record.is_screen:
+            first, second, *_ = self.record.layout.levels
+            raise NeedsTwoGroupsError(
+                f"{what} needs two groups. Pick them with contrast, as in "
+                f"results.contrast({first!r}, {second!r})."
+            )
 
     def _series(self, values: Array, name: str) -> "pd.Series[float]":
         # pandas 2 would share the array, and let a user's edit change the fit.
@@ -83,6 +95,7 @@ class Results(Showing, Planning):
         fit, estimate = self.record, self.record.estimate
         if not fit.layout.estimand.on_edges:
             raise AttributeError("only a network has a difference matrix; see params")
+        self._require_two_groups("difference")
         p = len(fit.layout.variables)
         diagonal = np.zeros(p) if estimate.diagonal is None else estimate.diagonal
         edges = fit.layout.variables_of(fit.selected)
@@ -128,6 +141,7 @@ class Results(Showing, Planning):
         pandas.Series or ndarray
             An array for an array. It is NaN where a value that is needed is missing.
         """
+        self._require_two_groups("predict")
         coder, rows = self.record.coder, self.record.rows
         if coder is None:
             raise ValueError("prediction needs the rows, not only their covariances")
@@ -160,7 +174,8 @@ class Results(Showing, Planning):
         pandas.DataFrame
             ``estimate``; after `fit`, ``std_err``, ``ci_lower``, ``ci_upper`` (95%),
             ``statistic``, ``pvalue`` and ``qvalue``; each group's own value, as
-            ``value_<label>``; and ``selected``, which marks the support.
+            ``value_<label>``; and ``selected``, which marks the support. With three or
+            more groups there are no errors or intervals.
         """
         selected = np.zeros(self.record.layout.count, bool)
         selected[self.record.selected] = True

@@ -1,5 +1,6 @@
 """What `fit`, `fit_regularized` and `stability_selection` each return."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from diffstat._checks import require_fraction
 from diffstat.inference.calibration import TestResult
+from diffstat.inference.record import Inference
 from diffstat.record.fit import Fit
 from diffstat.results.base import Named, Results
 
@@ -64,6 +66,9 @@ class StabilityResults(RegularizedResults):
 class InferenceResults(Results):
     """Debiased estimates with tests, from `fit`. See `Results`.
 
+    With three or more groups, the tests are those of any difference between them, and
+    `params` is the largest group's value less the smallest's. See `contrast`.
+
     Attributes
     ----------
     fdr : float
@@ -74,9 +79,43 @@ class InferenceResults(Results):
     def __init__(self, model: Named, record: Fit) -> None:
         super().__init__(model, record)
         assert record.inference is not None
-        self._inference = record.inference
         self._calibration = record.inference.calibration
         self.fdr, self.n_permutations = record.fdr, self._calibration.n_permutations
+
+    def _inference(self, what: str) -> Inference:
+        self._require_two_groups(what)
+        assert isinstance(self.record.inference, Inference)
+        return self.record.inference
+
+    def contrast(self, reference: Any, other: Any) -> "InferenceResults":
+        """Two of the groups, as ordinary results: ``other`` minus ``reference``.
+
+        The estimates, intervals and p-values are those of a fit to their rows alone.
+        The q-values also count the test of any difference and the other contrasts, so
+        the false discovery rate holds over all of them together.
+
+        Parameters
+        ----------
+        reference, other : label
+
+        Returns
+        -------
+        InferenceResults
+
+        References
+        ----------
+        Heller, Manduchi, Grant and Ewens (2009), Bioinformatics 25, 1019-1025.
+        """
+        first, second = map(self.record.layout.group_of, (reference, other))
+        if first == second:
+            raise ValueError(
+                f"a contrast needs two different groups, not {other!r} twice"
+            )
+        record, model = self.record.contrast(first, second), copy.copy(self.model)
+        model.layout = record.layout
+        if record.rows is not None:
+            vars(model).update(study=record.rows.study, row_labels=record.rows.labels)
+        return InferenceResults(model, record)
 
     @cached_property
     def borderline(self) -> "pd.Index[Any]":
@@ -86,14 +125,13 @@ class InferenceResults(Results):
     @cached_property
     def bse(self) -> "pd.Series[float]":
         """Standard errors."""
-        return self._series(self._inference.bse, "std_err")
+        return self._series(self._inference("bse").bse, "std_err")
 
     @cached_property
     def tvalues(self) -> "pd.Series[float]":
         """The estimates over their standard errors."""
-        return self._series(
-            self.record.estimate.params / self._inference.bse, "statistic"
-        )
+        bse = self._inference("tvalues").bse
+        return self._series(self.record.estimate.params / bse, "statistic")
 
     @cached_property
     def pvalues(self) -> "pd.Series[float]":
@@ -120,9 +158,8 @@ class InferenceResults(Results):
             possible, such as -2 to 2 for partial correlations.
         """
         require_fraction("alpha", alpha)
-        return pd.DataFrame(
-            np.column_stack(self._inference.interval(alpha)), self.record.layout.index
-        )
+        ends = self._inference("conf_int").interval(alpha)
+        return pd.DataFrame(np.column_stack(ends), self.record.layout.index)
 
     def global_test(self) -> TestResult:
         """Is there any difference at all, whether a few large ones or many small?
@@ -145,6 +182,7 @@ class InferenceResults(Results):
             bias: the mean difference under permutation. Only a file of format 1 or 2
             can have a p-value of NaN.
         """
+        self._require_two_groups("strength_test")
         if self._calibration.strength is None:
             raise ValueError("only a network has an overall strength")
         return self._calibration.strength

@@ -13,8 +13,9 @@ from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan, Plan
 from diffstat.estimators import classifiers
 from diffstat.formula.design import Encoder
 from diffstat.formula.recipe import Learnt, Polynomial, Scaling, Spline
+from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inputs.coder import RowCoder
-from diffstat.record.fit import Fit, Rows
+from diffstat.record.fit import Contrast, Fit, Rows
 from diffstat.storage.values import from_plain, register, register_kinds, to_plain
 
 VERSION = 3
@@ -26,6 +27,7 @@ KINDS: dict[Any, dict[str, type]] = {
         "naive": classifiers.NaiveClassifier,
         "quadratic": classifiers.QuadraticClassifier,
         "difference": classifiers.DifferenceClassifier,
+        "none": classifiers.NoClassifier,
     },
     Plan: {"means": MeansPlan, "logit": LogitPlan, "network": NetworkPlan},
     Learnt: {"scaling": Scaling, "polynomial": Polynomial, "spline": Spline},
@@ -34,19 +36,36 @@ KINDS: dict[Any, dict[str, type]] = {
 
 def header_of(fit: Fit) -> dict[str, Any]:
     """Dicts, lists and JSON's own values, with arrays still among them."""
-    estimate = replace(fit.estimate, scale=fit.scale)
-    header = to_plain(replace(fit, estimate=estimate, saved_adequacy=fit.adequacy))
+    estimate, contrasts = replace(fit.estimate, scale=fit.scale), None
+    if fit.is_screen:
+        contrasts = [_saved(fit.contrast(*pair)) for pair in fit.group_pairs]
+    header = to_plain(
+        replace(
+            fit, estimate=estimate, saved_contrasts=contrasts,
+            saved_adequacy=None if contrasts else fit.adequacy,
+        )
+    )  # fmt: skip
     header["diagnostics"] = header.pop("saved_adequacy")
+    header["contrasts"] = header.pop("saved_contrasts")
     del header["rows"]
     if fit.inference:
         del header["inference"]["estimate"]  # it is the fit's own
     return header
 
 
+def _saved(contrast: Fit) -> Contrast:
+    assert isinstance(contrast.inference, Inference)
+    estimate = replace(contrast.estimate, scale=contrast.scale)
+    tests = replace(contrast.inference, estimate=estimate)
+    return Contrast(tests, contrast.layout.clusters, contrast.adequacy)
+
+
 def fit_of(header: dict[str, Any]) -> Fit:
     """The reverse, with every field checked."""
     plain = header | {"rows": None}
-    plain["saved_adequacy"] = plain.pop("diagnostics") or {}  # it may not be null
+    plain["saved_contrasts"] = contrasts = plain.pop("contrasts", None)
+    # Only a file with contrasts, which have their own, may lack diagnostics.
+    plain["saved_adequacy"] = plain.pop("diagnostics") or (None if contrasts else {})
     if plain["inference"] is not None:
         plain["inference"] = plain["inference"] | {"estimate": plain["estimate"]}
     try:
@@ -57,6 +76,12 @@ def fit_of(header: dict[str, Any]) -> Fit:
         raise ValueError(f"{where}: {fault}") from error
     if (fit.inference is None) == (fit.tuning is None):
         raise ValueError("it must have either an inference or a tuning")
+    groups, layout = len(fit.layout.levels), fit.layout
+    if {len(layout.sizes), len(layout.dropped), len(layout.units)} != {groups}:
+        raise ValueError("its layout must have a size for each level")
+    expected = len(fit.group_pairs) if fit.is_screen else 0
+    if fit.is_screen != (groups != 2) or len(fit.saved_contrasts or ()) != expected:
+        raise ValueError(f"its tests and contrasts are not those of {groups} levels")
     return fit
 
 
@@ -82,6 +107,15 @@ def _read_coder(saved: Any, _: Any) -> RowCoder:
     return RowCoder(**vars(from_plain(saved, SavedCoder)))
 
 
+def _read_tests(saved: Any, _: Any) -> Tests | None:
+    if saved is None:
+        return None
+    if "statistic" in saved:
+        return from_plain(saved, Screen)
+    return from_plain(saved, Inference)
+
+
+register(Tests | None, lambda tests: tests and to_plain(tests), _read_tests)
 register(RowCoder, _write_coder, _read_coder)
 register(Rows, lambda _: None, lambda *_: None)
 for _base, _kinds in KINDS.items():

@@ -16,6 +16,7 @@ COLUMNS = {
     "estimate/diagonal": ("variables/diagonal", "p"),
     "estimate/scale": ("variables/scale", "p"),
     "inference/bse": ("parameters/std_err", "k"),
+    "inference/statistic": ("parameters/statistic", "k"),
     "inference/freedom": ("parameters/freedom", "k"),
     "inference/spread": ("parameters/spread", "k"),
     "inference/far_params": ("parameters/far_estimate", "k"),
@@ -39,6 +40,7 @@ _AXES: dict[str | tuple[str, ...], str] = {
     "classifier/slopes": "p",
     "classifier/covariate_slopes": "q",
     "classifier/adjustment": "qp",
+    "classifier/diagonals": "gp",
     ("precisions/0", "precisions/1", "shared", "difference"): "pp",
     ("margins/knots", "margins/scores"): "*m",
     ("margins/centre", "margins/scale"): "gp",
@@ -56,10 +58,12 @@ def member_for(path: str) -> str:
 
 def check_arrays(arrays: dict[str, Any], layout: Layout) -> None:
     """Refuse an array, given under its path, that does not match the rest."""
-    sizes = {"k": layout.count, "p": len(layout.variables), "g": len(layout.levels)}
-    sizes["3"] = 3
+    shared = {"k": layout.count, "p": len(layout.variables), "3": 3}
+    by_owner = {"": shared | {"g": len(layout.levels)}}
     for path, array in arrays.items():
         axes = next((axes for end, axes in _AXES.items() if path.endswith(end)), "*")
+        contrast = path.split("/")[1] if path.startswith("contrasts/") else ""
+        sizes = by_owner.setdefault(contrast, shared | {"g": 2})
         if array.dtype != (dtype := "bool" if path.endswith(_FLAGS) else "float64"):
             raise ValueError(f"{path} holds {array.dtype}, not {dtype}")
         if array.ndim != len(axes) or any(

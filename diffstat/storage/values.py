@@ -157,5 +157,10 @@ register(
     lambda mapping: [[_write_label(key), text] for key, text in mapping.items()],
     lambda saved, _: dict(from_plain(saved, list[tuple[Hashable, str]])),
 )
+register(
+    tuple[Any, ...],
+    _write_label,
+    lambda saved, _: _read_label(_exactly(saved, list)),
+)
 register(Any, _write_label, _read_label)
 register(Hashable, _write_label, _read_label)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import gammaln
 
 from diffstat._arrays import basis, pieces, rows_of
-from diffstat._typing import Array, Indices, Labels
+from diffstat._typing import Array, Indices, Labels, Mask
 from diffstat.solvers.ordering import tied_ranks
 
 
@@ -23,15 +24,20 @@ class Exchange(ABC):
         Each row's independent unit, numbered from 0.
     rows : ndarray or slice
         The row whose label each of the `contrasts` has.
+    freedom : float
+        The most degrees of freedom that the units allow an error.
     """
 
-    paired: ClassVar[bool]
+    paired: ClassVar[bool] = False
+    clustered: ClassVar[bool] = False
+    freedom = math.inf
     strata: Indices
     units: Indices
     rows: Indices | slice
 
     def __init__(self, group: Indices) -> None:
         self.group = group.astype(np.int8)
+        self.n_groups = max(int(self.group.max(initial=0)) + 1, 2)
 
     @property
     def n_units(self) -> int:
@@ -42,38 +48,47 @@ class Exchange(ABC):
         """Whether a regression on the `contrasts` needs one."""
         return not self.paired
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The units in each group."""
+        return tuple(np.bincount(self.group, minlength=self.n_groups).tolist())
+
+    @property
+    def crossed(self) -> bool:
+        """Whether every unit is in every group."""
+        return min(self.sizes) == self.n_units
+
+    @property
+    def effective_rows(self) -> float:
+        """How many independent rows would say as much about the groups, at worst."""
+        return len(self.group)
+
     def shuffle(self, count: int, rng: np.random.Generator) -> Labels:
         """One shuffled set of group codes to a row."""
         if not self.strata.any():
             return rng.permuted(np.tile(self.group, (count, 1)), axis=1)
-        keys = self.strata + rng.random((count, len(self.group))) / 2
-        labels = np.empty(keys.shape, np.int8)
-        order = np.argsort(self.strata, kind="stable")
-        labels[:, order] = self.group[np.argsort(keys, axis=1)]
-        return labels
+        return self.group[permutations_within(self.strata, count, rng)]
 
     def least_pvalue(self) -> float:
         """The share of all shuffles that must be as extreme as the observed labels."""
-        sizes, ones = np.bincount(self.strata), np.bincount(self.strata, self.group)
-        ways = sum(
-            math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-            for n, k in zip(sizes.tolist(), ones.tolist(), strict=True)
-        )
-        # Swapping equal groups only changes every sign.
-        mirrored = ((2 * ones == sizes) | (ones == 0) | (ones == sizes)).all()
-        return min((1 + bool(mirrored)) * math.exp(-ways), 1)
+        counts = cross_table(self.strata, self.group)
+        return least_share(log_arrangements(counts), counts)
 
     @abstractmethod
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
         """Deal the rows into folds, evenly by group, with each unit whole."""
 
-    @abstractmethod
     def contrasts(self, A: Array) -> Array:
-        """The table as independent rows, one to a unit."""
+        """The rows that a regression is fitted to."""
+        return A
 
-    @abstractmethod
     def samples(self, A: Array) -> list[Array]:
-        """The `contrasts` in independent samples, whose means give the difference."""
+        """The `contrasts` in samples, whose means give the differences."""
+        return [A[self.group == g] for g in range(self.n_groups)]
+
+    def design_effect(self, terms: Array, rows: Mask | slice = slice(None)) -> Array:
+        """By column: how many times clusters widen the variance of a centred sum."""
+        return np.ones(terms.shape[1])
 
     def whole_units(self, A: Array) -> Array:
         """The table with NaN wherever the `contrasts` cannot use a value."""
@@ -82,8 +97,6 @@ class Exchange(ABC):
 
 class Independent(Exchange):
     """Each row is a unit. Labels move among rows with like covariates."""
-
-    paired = False
 
     def __init__(self, group: Indices, Z: Array) -> None:
         super().__init__(group)
@@ -94,7 +107,8 @@ class Independent(Exchange):
         """The covariates' combinations if few, or else bands of propensity.
 
         Given its propensity score, a row's group is independent of its covariates
-        (Rosenbaum 1984). The score here is the covariates' linear prediction.
+        (Rosenbaum 1984). The score here is the covariates' linear prediction of the
+        group or, among several, of the contrast that they predict best.
         """
         n = len(self.group)
         if not self.Z.size:
@@ -102,8 +116,12 @@ class Independent(Exchange):
         cells = np.unique(self.Z, axis=0, return_inverse=True)[1].ravel()
         if cells.max() < n / 6:
             return cells
-        directions = basis(self.Z)
-        score = tied_ranks(directions @ (directions.T @ self.group), unit=1)
+        directions, contrast = basis(self.Z), self.group.astype(float)
+        if self.n_groups > 2:
+            labels = basis(np.eye(self.n_groups)[self.group])[:, 1:]
+            contrast = labels @ np.linalg.svd(directions.T @ labels)[2][0]
+            contrast *= math.copysign(1, contrast[self.group.argmax()])
+        score = tied_ranks(directions @ (directions.T @ contrast), unit=1)
         bands = min(max(n // 12, 1), 20)
         edges = np.quantile(score, np.arange(1, bands) / bands)
         return np.unique(np.searchsorted(edges, score), return_inverse=True)[1]
@@ -112,15 +130,9 @@ class Independent(Exchange):
         order = np.lexsort((rng.random(len(self.group)), self.strata, self.group))
         return np.argsort(order) % count
 
-    def contrasts(self, A: Array) -> Array:
-        return A
-
-    def samples(self, A: Array) -> list[Array]:
-        return [A[self.group == 0], A[self.group == 1]]
-
 
 class Paired(Exchange):
-    """Each subject has a row in each group, and a shuffle may swap the two.
+    """Each subject has a row in each of two groups, and a shuffle may swap them.
 
     A contrast is the second group's row less the first's, so a swap flips its sign.
     """
@@ -156,3 +168,34 @@ class Paired(Exchange):
         A[self.partners] += 0 * A[self.rows]  # a gap spreads to its partner
         A[self.rows] += 0 * A[self.partners]
         return A
+
+
+def permutations_within(
+    strata: Indices, count: int, rng: np.random.Generator
+) -> Indices:
+    """Random permutations, one to a row, that keep each place in its stratum."""
+    keys = strata + rng.random((count, len(strata))) / 2
+    places = np.empty(keys.shape, np.intp)
+    places[:, np.argsort(strata, kind="stable")] = np.argsort(keys, axis=1)
+    return places
+
+
+def cross_table(strata: Indices, codes: Indices | Labels) -> Indices:
+    """How often each stratum has each code."""
+    width = int(codes.max()) + 1
+    size = (int(strata.max()) + 1) * width
+    return np.bincount(strata * width + codes, minlength=size).reshape(-1, width)
+
+
+def log_arrangements(counts: Indices) -> float:
+    """The log of the number of ways to order each stratum's codes."""
+    return float(gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum())
+
+
+def least_share(log_ways: float, counts: Indices) -> float:
+    """The share of so many shuffles that only swap the names of groups of one size."""
+    mixed = counts[np.count_nonzero(counts, axis=1) > 1]
+    if not len(mixed):
+        return 1.0
+    alike = np.unique(mixed, axis=1, return_counts=True)[1]
+    return min(math.exp(gammaln(alike + 1).sum() - log_ways), 1)

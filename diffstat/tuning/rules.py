@@ -118,7 +118,10 @@ def solve_at(estimator: Estimator, tuning: Tuning) -> tuple[Any, Tuning]:
 
 
 def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
-    n, loss = len(estimator.study.y), estimator.loss_on(estimator.study)
+    n, loss = (
+        estimator.study.exchange.effective_rows,
+        estimator.loss_on(estimator.study),
+    )
     price = math.log(n) + 2 * _EBIC_GAMMA * math.log(estimator.candidates)
     return _along(
         estimator, alphas, lambda s: 2 * n * loss(s) + price * estimator.count(s)
@@ -146,11 +149,8 @@ def _cross_validation(
     """Held-out losses by fold. Preprocessing sees only the training rows."""
     study = estimator.study
     require_count("n_folds", n_folds, 2)
-    if min(study.sizes) < 4:
-        raise ValueError(
-            f"cross-validation needs 4 rows in each group, not {min(study.sizes)}"
-        )
-    count = min(n_folds, *study.sizes)
+    study.require_units(4, "cross-validation")
+    count = min(n_folds, *study.exchange.sizes)
     fold = study.exchange.folds(count, np.random.default_rng(entropy))
     losses = estimator.fold_losses(fold) or partial(
         _refitted_losses, study, prepare, fold

@@ -47,10 +47,7 @@ def select_stably(
     if not (isinstance(cutoff, numbers.Real) and 0.5 < cutoff <= 1):
         raise ValueError(f"cutoff must be above 0.5 and at most 1, not {cutoff!r}")
     require_count("n_subsamples", n_subsamples, 2)
-    if min(study.sizes) < 8:
-        raise ValueError(
-            f"stability selection needs 8 rows in each group, not {min(study.sizes)}"
-        )
+    study.require_units(8, "stability selection")
     room = (2 * cutoff - 1) * candidates
     if not (
         isinstance(expected_false, numbers.Real)

@@ -1,0 +1,181 @@
+"""The statistic of log-odds: each variable's test, given those that seem to matter.
+
+With ten rows of the smaller group to a variable, all are fitted together. Otherwise a
+small model is chosen by forward selection, and each variable is tested given that
+model. Firth's penalty lets every fit survive separation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from diffstat._arrays import nonzero, squares
+from diffstat._ext import logistic as kernel
+from diffstat._typing import Array, Indices, Labels
+from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
+from diffstat.inference.draws import Scores
+from diffstat.inference.firth import RIDGE, FirthFit, firth
+from diffstat.inference.normal import t_to_normal
+from diffstat.solvers.ordering import first_largest
+from diffstat.study import Exchange
+from diffstat.study.adjusted import Adjusted
+
+TOL = 1e-3
+# A slope's prior SD is 4 per SD. Without it, a separating variable leaves weight on so
+# few rows that any other could pass for it.
+PRIOR = 1 / 16
+
+
+class Additions(NamedTuple):
+    """Of each variable, if it alone were added to a fit, by one Newton step."""
+
+    slopes: Array
+    variance: Array  # if the rows are independent
+    projections: Array  # on the fit's columns
+    error: Array  # that the slope is tested with
+
+
+class LogitTests(NamedTuple):
+    params: Array
+    bse: Array
+    wald_bse: Array
+    marginal: Array  # scores given only the covariates
+    chosen: list[int]
+    converged: bool
+
+
+class SelectedLogit:
+    """The `Statistic` of log-odds, on a study's contrasts with no gaps in them.
+
+    With pairs, the logit is conditional.
+    """
+
+    def __init__(self, X: Array, Z: Array, exchange: Exchange) -> None:
+        (n, p), self.rows, self.freedom = X.shape, exchange.rows, exchange.freedom
+        self.X = Adjusted(np.asfortranarray(X), Z, exchange.intercept)
+        self.base = self.X.directions * math.sqrt(n)
+        self.scale, self.tol = nonzero(self.X.spread), TOL
+        smaller = np.bincount(exchange.group).min() / (1 + exchange.paired)
+        events = int(smaller * exchange.effective_rows / len(exchange.group))
+        self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
+        self.prior = 0 if self.complete else PRIOR
+        self.most = min(p, max(events // 4, 1), 200)
+        self.light = n * p * (p if self.complete else 4) < 500_000
+        self.batch = min(max(2**22 // (n * p), 1), 25)
+
+    def normal(self, t: Array) -> Array:
+        """Slopes over their errors, as normal scores."""
+        return t if self.freedom == math.inf else t_to_normal(t, np.array(self.freedom))
+
+    def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, FirthFit]:
+        A = np.hstack([self.base, self.X.read(chosen)])
+        prior = np.repeat([0, self.prior], [self.base.shape[1], len(chosen)])
+        return A, firth(A, y, start, prior, self.tol)
+
+    def _without(self, y: Array, chosen: list[int], k: int) -> tuple[Array, FirthFit]:
+        others = chosen[:k] + chosen[k + 1 :]
+        return self._fit(y, others, np.zeros(self.base.shape[1] + len(others)))
+
+    def _additions(
+        self, A: Array, fit: FirthFit, runs: tuple[Indices, Array] | None = None
+    ) -> Additions:
+        X, vectors = self.X, np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
+        sums = kernel.addition_sums(
+            X.X, X.origin, X.directions, X.loadings, X.factor, vectors, fit.weights,
+            *runs or (),
+        )  # fmt: skip
+        information = sums[0] - squares(sums[2:])
+        variance = 1 / np.maximum(information, RIDGE * len(A))
+        slopes = sums[1] * variance * (information > RIDGE * len(A) * 3)
+        return Additions(slopes, variance, sums[2:], np.sqrt(variance))
+
+    def test(self, labels: Labels) -> LogitTests:
+        y = labels[self.rows].astype(float)
+        (n, p), q = self.X.X.shape, self.base.shape[1]
+        chosen: list[int] = []
+        start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
+        A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))
+        added = self._additions(A, fit)
+        marginal = self.normal(added.slopes / added.error)
+        if self.complete:
+            chosen = list(range(p))
+            A, fit = self._fit(y, chosen, np.append(fit.coef, np.zeros(p)))
+        while len(chosen) < self.most and not self.complete:
+            t = np.abs(added.slopes) / added.error
+            t[chosen] = 0
+            # Lenient, as leaving a cause out does more harm than letting noise in.
+            level = min(max(0.5, len(chosen) / 10) / p, 0.3)
+            if self.normal(t.max()) < -ndtri(level / 2):
+                break
+            chosen.append(first_largest(t))
+            A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
+            added = self._additions(A, fit)
+
+        own = np.array([fit.coef[q:], squares(fit.root)[q:]])
+        if chosen and not self.complete:
+            own = _against_rivals(own, fit, q, chosen, *added[:3])
+        params, bse, wald_bse = added.slopes, added.error, added.error.copy()
+        params[chosen] = own[0]
+        bse[chosen], wald_bse[chosen] = self._errors(y, chosen, A, fit, own)
+        return LogitTests(params, bse, wald_bse, marginal, chosen, fit.converged)
+
+    def _errors(
+        self, y: Array, chosen: list[int], A: Array, fit: FirthFit, own: Array
+    ) -> tuple[Array, Array]:
+        """The test's and Wald's, for the chosen's ``own`` slopes and variances."""
+        wald = np.sqrt(own[1])
+        gain = np.array([self._gain(y, chosen, fit, k) for k in range(len(chosen))])
+        # Past a score of six there is nothing left to decide, so Wald's errors stand.
+        return np.clip(np.abs(own[0]) / 6, wald / gain, wald), wald
+
+    def _gain(self, y: Array, chosen: list[int], fit: FirthFit, k: int) -> float:
+        """The likelihood ratio's score over Wald's, which understates large effects."""
+        place = self.base.shape[1] + k
+        wald = abs(fit.coef[place]) / np.linalg.norm(fit.root[:, place])
+        large = (
+            wald > max(1, 0.3 * math.sqrt(fit.weights.sum()))
+            or abs(fit.coef[place]) > 3
+        )
+        if not large or (wald > 6 and self.complete):
+            return 1.0
+        _, without = self._without(y, chosen, k)
+        ratio = math.sqrt(max(2 * (fit.likelihood - without.likelihood), 0))
+        return float(max(ratio / wald, 1))
+
+    def __call__(self, labels: Labels, rng: object = None) -> Scores:
+        return self.scores([self.test(row) for row in labels])
+
+    def scores(self, tests: list[LogitTests]) -> Scores:
+        return Scores(
+            self.normal(np.array([t.params / t.bse for t in tests])),
+            np.array([t.marginal for t in tests]),
+        )
+
+
+def _against_rivals(
+    own: Array,
+    fit: FirthFit,
+    q: int,
+    chosen: list[int],
+    slopes: Array,
+    variance: Array,
+    projections: Array,
+) -> Array:
+    """Add to the model, for each chosen variable, the rival that weakens it most.
+
+    Selection may have picked a stand-in for the real cause. Rivals are the variables
+    left out that are correlated with the chosen one beyond chance.
+    """
+    overlap = (fit.root.T @ projections)[q:]
+    overlap[:, chosen] = 0
+    inflation = overlap * overlap * variance / own[1, :, None]
+    rows = fit.weights.sum() ** 2 / (fit.weights @ fit.weights)
+    rival = inflation / (1 + inflation) > min(2 * math.log(len(slopes)) / rows, 0.12)
+    coef = own[0, :, None] - rival * overlap * slopes
+    spread = own[1, :, None] * (1 + rival * inflation)
+    sign = np.sign(own[0, :, None])
+    coef = sign * np.maximum(sign * coef, 0)
+    worst = np.arange(len(chosen)), (coef * coef / spread).argmin(axis=1)
+    return np.array([coef[worst], spread[worst]])
