@@ -13,7 +13,7 @@ from diffstat.estimators.association import Association, padded
 from diffstat.estimators.scores import clip_spectrum, correlation, latent_correlations
 from diffstat.estimators.triangle import upper
 from diffstat.inference.draws import Scores
-from diffstat.inference.latent import completed_values, latent_orders
+from diffstat.inference.latent import latent_orders, untransformed_copies
 from diffstat.solvers.contract import (
     NoOptimumError,
     PrecisionProblem,
@@ -76,11 +76,8 @@ class EdgeContrasts:
         self.spare: list[_Workspace] = []  # fresh memory is slow to touch
         self.untested = untested_edges(association)
         self.clusters = association.study.units if association.study.clustered else None
-        self.orders: list[Any] = [len(association.groups) * [None]]
-        if association.target.ranks:
-            self.orders = latent_orders(association, self.glasso, copies, rng)
-        elif association.gaps:
-            self.orders = completed_values(association, self.glasso, copies, rng)
+        draw = latent_orders if association.target.ranks else untransformed_copies
+        self.orders: list[Any] = draw(association, self.glasso, copies, rng)
 
     def groups(
         self, labels: Labels, copy: int = 0, space: _Workspace | None = None

@@ -21,13 +21,17 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from diffstat._arrays import basis, nonzero, squares
+from diffstat._arrays import residuals as residuals_of
 from diffstat._interrupt import checkpoint
-from diffstat._typing import Array, Indices
+from diffstat._typing import Array, Indices, Mask
 from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.association import Association, Target
+from diffstat.estimators.means import MeanShift
 from diffstat.estimators.scores import normal_scores
+from diffstat.inference.means import PLAIN, observed_scores
 from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
 from diffstat.solvers.registry import Method
+from diffstat.study import Study
 from diffstat.study.least_squares import filled_by_fit
 
 Orders = list[NDArray[np.intc]]  # for each group: a variable to a row, rows ascending
@@ -57,18 +61,16 @@ def latent_orders(
     for g, member in enumerate(members):
         own = values[:, member]
         own[tied] = association.values[tied][:, member] / reliability[g, tied, None]
-        share = association.gaps[g].share if association.gaps else 1
-        if association.gaps:
-            own = filled_by_fit(own.T, basis(association.covariates[member])).T
-        predicted = own @ np.linalg.pinv(design[member], 1e-9).T @ design.T
-        left = own - predicted[:, member]
-        scale = nonzero(np.sqrt(left.var(axis=1) / nonzero(share)))
-        # A tied variable's latent values have variance one; its scores only hint at it.
-        scale[tied] = np.sqrt(np.maximum(1 - predicted[tied][:, member].var(1), 0.02))
-        residuals[:, member] = left / scale[:, None]
-        predictions.append(predicted / scale[:, None])
-        blocks = _tie_blocks(association.values[tied][:, member])
-        limits[:, :, member] = (blocks - predicted[tied][:, member]) / scale[tied, None]
+        residuals[:, member], limits[:, :, member], predicted = _margins(
+            own, tied, design, member
+        )
+        predictions.append(predicted)
+    if (alike := alike_in_all(study, values.T)).any():
+        values[tied] /= reliability[:, tied].mean(axis=0)[:, None]
+        left, blocks, predicted = _margins(values, tied, design, slice(None))
+        residuals[alike], limits[:, alike[tied]] = left[alike], blocks[:, alike[tied]]
+        for own in predictions:
+            own[alike] = predicted[alike]
     del values
     # The few ties that remain are broken at random, and not by rounding error.
     jitter = 1e-7 * rng.permutation(len(design)) / len(design)
@@ -96,15 +98,63 @@ def latent_orders(
     return drawn
 
 
-def completed_values(
+def _margins(
+    scores: Array, tied: Indices, design: Array, rows: Mask | slice
+) -> tuple[Array, Array, Array]:
+    """Of these rows: residuals, their limits if tied, and predictions for all rows.
+
+    They are in units of the residuals' spread.
+    """
+    filled, share = scores, 1 - np.isnan(scores).mean(axis=1)
+    if (share < 1).any():
+        filled = filled_by_fit(scores.T, basis(design[rows, 1:])).T
+    predicted = filled @ np.linalg.pinv(design[rows], 1e-9).T @ design.T
+    left = filled - predicted[:, rows]
+    scale = nonzero(np.sqrt(left.var(axis=1) / nonzero(share)))[:, None]
+    # A tied variable's latent values have variance one; its scores only hint at it.
+    scale[tied, 0] = np.sqrt(np.maximum(1 - predicted[tied][:, rows].var(axis=1), 0.02))
+    limits = (_tie_blocks(scores[tied]) - predicted[tied][:, rows]) / scale[tied]
+    return left / scale, limits, predicted / scale
+
+
+def alike_in_all(study: Study, X: Array) -> Mask:
+    """Which of these variables are shuffled as they are, with no group's fit taken out.
+
+    Taking out each group's mean and spread leaves clusters more alike than chance made
+    them, which narrows the null where they are few. So with clusters it is done only
+    where the groups plainly differ in either, as it is for means.
+    """
+    if not study.exchange.clustered:
+        return np.zeros(X.shape[1], bool)
+    sizes = np.abs(MeanShift(replace(study, X=X)).residuals(slice(None)))
+    scores = observed_scores(replace(study, X=np.hstack([X, sizes])))
+    alike: Mask = (np.abs(scores) <= PLAIN).reshape(2, -1).all(axis=0)
+    return alike
+
+
+def untransformed_copies(
     association: Association, glasso: Method, copies: int, rng: np.random.Generator
 ) -> list[list[Array]]:
-    """For untransformed values: copies in which each gap has a value from its column.
+    """The values to shuffle, as each group gets them; with gaps, in several copies."""
+    study, values = association.study, association.values
+    if (alike := alike_in_all(study, study.X)).any():
+        values, X = values.copy(), study.X[:, alike]
+        directions = basis(association.covariates)
+        left = residuals_of(filled_by_fit(X - np.nanmax(X, axis=0), directions), directions)
+        values[alike] = (left / association.unit[alike] + 0 * X).T
+    if association.gaps:
+        return _completed(replace(study.without_covariates(), X=values.T), glasso, copies, rng)
+    return [len(study.members) * [values]]
+
+
+def _completed(
+    study: Study, glasso: Method, copies: int, rng: np.random.Generator
+) -> list[list[Array]]:
+    """Copies in which each gap has a value from its own column.
 
     It gets that of the row before it in the latent order, so the tails stay real.
     """
-    study, values = association.study.without_covariates(), association.values
-    ranked = Association(replace(study, X=values.T), Target())
+    ranked, values = Association(study, Target()), study.X.T
     completed = []
     for order, *_ in latent_orders(ranked, glasso, copies, rng):
         ordered = np.take_along_axis(values, order, axis=1)

@@ -20,10 +20,18 @@ from diffstat.study import Study
 from diffstat.study.linear import BlockModel, LinearModel, linear_model
 
 _WORK = 5e9  # the draws may cost so many products of a value and a label
+PLAIN = 3  # the score from which a difference is taken out before shuffling
 
 
 def statistic_of(model: LinearModel) -> Regressions | Rotations:
     return Rotations(model) if model.small else Regressions(model)
+
+
+def observed_scores(study: Study) -> Array:
+    """Each variable's normal score for a difference in means, without calibration."""
+    model = (BlockModel if study.exchange.clustered else LinearModel)(study)
+    t, _, freedom = statistic_of(model).observed()
+    return to_normal(t, freedom, study.exchange.n_groups - 1)
 
 
 def infer_means(study: Study, sampler: Sampler) -> Tests:
@@ -38,14 +46,14 @@ def infer_means(study: Study, sampler: Sampler) -> Tests:
     if isinstance(statistic, Rotations):
         nulls, least, draw = [statistic.null(count)], 0.0, "rotation"
     else:
-        statistic.subtract(np.abs(observed.z[0]) > 3)
+        statistic.subtract(np.abs(observed.z[0]) > PLAIN)
         nulls = _nulls(statistic, shift, sampler, count)
         least, draw = statistic.exchange.least_pvalue(), "permutation"
     moments, kept = pooling.learn(observed, nulls[0], sampler)
     standard = moments.beside_normal()
     calibration = calibrate(
         observed, pooling.tallies(nulls, kept, sampler, standard, 0), standard,
-        fdr=sampler.fdr, least_pvalue=least, at_least_normal=True,
+        fdr=sampler.fdr, least_pvalue=least, at_least_normal=not model.small,
     )  # fmt: skip
 
     estimate = _estimate(model, shift, calibration, sampler.fdr)
