@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from diffstat._arrays import is_rounding
-from diffstat._typing import Array
+from diffstat._arrays import is_rounding, nonzero
+from diffstat._typing import Array, Mask
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import NoClassifier
 from diffstat.estimators.means import MeanShift
@@ -46,7 +46,7 @@ def infer_means(study: Study, sampler: Sampler) -> Tests:
     if isinstance(statistic, Rotations):
         nulls, least, draw = [statistic.null(count)], 0.0, "rotation"
     else:
-        statistic.subtract(np.abs(observed.z[0]) > PLAIN)
+        statistic.subtract(_plain(model, observed.z[0]))
         nulls = _nulls(statistic, shift, sampler, count)
         least, draw = statistic.exchange.least_pvalue(), "permutation"
     moments, kept = pooling.learn(observed, nulls[0], sampler)
@@ -63,6 +63,20 @@ def infer_means(study: Study, sampler: Sampler) -> Tests:
     return Inference(
         f"{name} t", estimate, bse, calibration, freedom, spread, draw=draw
     )
+
+
+def _plain(model: LinearModel, scores: Array) -> Mask:
+    """Which variables differ by so much that a shuffle would make mixtures of them.
+
+    The classical test must agree. A few values that happen to lie close together can
+    sway the robust one, and the shuffles must keep them, to show how often they do.
+    """
+    fit = model.fit
+    contrasts = fit.effects.shape[1]
+    freedom = np.maximum(fit.counts - fit.directions.shape[1] - contrasts, 1)
+    ratio = fit.null_squares / nonzero(np.maximum(fit.squares, 1e-14 * fit.null_squares))
+    classical = to_normal(np.sqrt((ratio - 1).clip(0) * freedom), freedom, contrasts)
+    return np.minimum(np.abs(scores), classical) > PLAIN
 
 
 def _nulls(
