@@ -1,4 +1,4 @@
-"""One seeded run of each study of clusters, gaps and several groups, with its rivals."""
+"""One seeded run of each study of clusters, gaps and groups, with its rivals."""
 
 from itertools import combinations
 
@@ -27,7 +27,7 @@ def with_gaps(X, shares, rng):
 
 
 def cluster_rivals(X, y, ids):
-    """P-values of cluster-robust least squares, and of a test on the clusters' means."""
+    """P-values of cluster-robust least squares, and of a test on cluster means."""
     ols = [
         sm.OLS(x, sm.add_constant(y.astype(float)))
         .fit(cov_type="cluster", cov_kwds={"groups": ids}, use_t=True)
@@ -41,7 +41,7 @@ def cluster_rivals(X, y, ids):
 
 
 def clustered(model, X, y, ids, truth, rng):
-    """False alarms; and for means, power when ``truth`` is added, beside the rivals'."""
+    """False alarms; for means also the power with ``truth`` added, and the rivals'."""
     row = alarms(fit(model, y, X, rng, clusters=ids))
     if model != "means":
         return row
@@ -79,7 +79,7 @@ def schools(table, count, model, seed):
 
 
 def diary(design, model, seed, people=60, days=50, p=8):
-    """Each person has means and spreads of their own, and one day resembles the last."""
+    """People have their own means and spreads, and one day resembles the last."""
     rng = np.random.default_rng(seed)
     ids = np.repeat(np.arange(people), days)
     X = chain(people * days, p, rng).reshape(people, days, p)
@@ -105,7 +105,7 @@ def cells(design, donors, model, seed, p=30):
 
 
 def unequal_gaps(X, share, model, seed):
-    """Random labels on real rows; a tenth of one group's cells go, and 30% of the other's."""
+    """Random labels on real rows; one group loses 10% of its cells, and one 30%."""
     rng = np.random.default_rng(seed)
     most = 30 if model.startswith("network") else 200
     X = X[:, np.sort(rng.permutation(X.shape[1])[:most])]
@@ -150,7 +150,7 @@ def logit_gaps(shape, shares, seed):
 
 
 def staged(results, values):
-    """Error rates of the screen and the contrasts; ``values`` has a row for each group."""
+    """Errors of the screen and the contrasts; ``values`` has a row to a group."""
     screen = errors(results.qvalues.to_numpy() <= FDR, np.ptp(values, axis=0) > 1e-9)
     pairs = list(combinations(range(len(values)), 2))
     found = np.array([results.contrast(*pair).qvalues <= FDR for pair in pairs])
@@ -159,10 +159,13 @@ def staged(results, values):
 
 
 def group_means(sizes, spreads, seed, p=200):
-    """Twenty variables are higher in one group each; the SDs go from 1 to ``spreads``."""
+    """Twenty variables are higher in one group; SDs go from 1 to ``spreads``."""
     rng = np.random.default_rng(seed)
     y, sd = np.repeat(range(len(sizes)), sizes), np.linspace(1, spreads, len(sizes))
-    X, values = rng.standard_normal((len(y), p)) * sd[y, None], np.zeros((len(sizes), p))
+    X, values = (
+        rng.standard_normal((len(y), p)) * sd[y, None],
+        np.zeros((len(sizes), p)),
+    )
     higher = np.arange(20) % len(sizes)
     values[higher, range(20)] = (5 * sd / np.sqrt(sizes))[higher]
     changed = X + values[y]
@@ -180,9 +183,13 @@ def group_networks(sizes, kind, seed, p=20):
     usual, other = ds.simulate.network(10, p, 4, 0.4, rng=seed).precisions
     y, odd = np.repeat(range(len(sizes)), sizes), seed % 2 * (len(sizes) - 1)
     noise = rng.standard_normal((len(y), p))
-    X, changed = (noise @ np.linalg.cholesky(np.linalg.inv(t)).T for t in (usual, other))
+    X, changed = (
+        noise @ np.linalg.cholesky(np.linalg.inv(t)).T for t in (usual, other)
+    )
     changed = np.where((y == odd)[:, None], changed, X)
-    values = np.outer(np.arange(len(sizes)) == odd, (other - usual)[np.triu_indices(p, 1)])
+    values = np.outer(
+        np.arange(len(sizes)) == odd, (other - usual)[np.triu_indices(p, 1)]
+    )
     return {
         **alarms(fit("network", y, cut(X / X.std(axis=0), kind), rng)),
         **staged(fit("network", y, cut(changed / X.std(axis=0), kind), rng), values),
@@ -194,7 +201,9 @@ def real_groups(X, shares, model, seed):
     rng = np.random.default_rng(seed)
     X = X[:, np.sort(rng.permutation(X.shape[1])[: 30 if model == "network" else 200])]
     ends = np.cumsum(shares) / np.sum(shares) * len(X)
-    return alarms(fit(model, ends.searchsorted(rng.permutation(len(X)), "right"), X, rng))
+    return alarms(
+        fit(model, ends.searchsorted(rng.permutation(len(X)), "right"), X, rng)
+    )
 
 
 def combined(design, count, model, seed):

@@ -46,6 +46,23 @@ cdef inline void read_together(
             out[k * length + i] = sources[k][i]
 
 
+cdef inline void sum_runs(
+    Py_ssize_t length, const double* columns, const double* v, Py_ssize_t runs,
+    const Py_ssize_t* starts, Py_ssize_t count, double* out, Py_ssize_t stride,
+) noexcept nogil:
+    """Each column's product with v over each run; together, as runs may be short."""
+    cdef Py_ssize_t i, k, s
+    cdef double[STREAMS] sums
+    for k in range(runs):
+        for s in range(STREAMS):
+            sums[s] = 0
+        for i in range(starts[k], starts[k + 1]):
+            for s in range(STREAMS):
+                sums[s] += columns[s * length + i] * v[i]
+        for s in range(count):
+            out[s * stride + k] = sums[s]
+
+
 def addition_sums(
     const double[::1, :] X,
     const double[::1] origin,
@@ -60,7 +77,8 @@ def addition_sums(
     """``weights @ A**2``, then the rows of ``vectors @ A``, without storing A.
 
     A is ``(X - origin - directions @ loadings) * factor``. For each variable,
-    ``totals`` gets the first vector's product over each run of rows between ``starts``.
+    ``totals`` gets the first vector's product over each run of rows between ``starts``,
+    before the ``factor``.
     """
     cdef Py_ssize_t n = X.shape[0], p = X.shape[1], length = padded(n)
     cdef Py_ssize_t i, j, k, s, first, streams, apart = (p + STREAMS - 1) // STREAMS
@@ -94,13 +112,13 @@ def addition_sums(
                 four_sums(length, column, &rows[used, 0], True, &found[0])
                 for k in range(4, count, 4):
                     four_sums(length, column, &rows[used + k, 0], False, &found[k])
-                for k in range(runs):
-                    i = starts[k]
-                    totals[j, k] = factor[j] * dot(
-                        starts[k + 1] - i, column + i, &rows[used + 1, i]
-                    )
                 found[0] *= factor[j]
                 for k in range(count):
                     sums[k, j] = factor[j] * found[k]
+            if runs:
+                sum_runs(
+                    length, &columns[0, 0], &rows[used + 1, 0], runs, &starts[0],
+                    streams, &totals[first, 0], apart * runs,
+                )
             spend(&work, n * streams * (count + 4.0))
     return np.asarray(sums)

@@ -7,7 +7,7 @@ A test is written to ``out`` as a numerator, a denominator and degrees of freedo
 two groups their ratio is t; for more it is the root of F times F's first freedom.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm
 

@@ -85,6 +85,46 @@ cdef inline void add_products(
             memset(scores, 0, k * sizeof(own))
 
 
+cdef class Expansion:
+    """The meat for one contrast of complete, single rows, by matrix products.
+
+    It is ``sum(w * (x - label * effect) ** 2)`` over each sample, multiplied out.
+    """
+
+    cdef double[:, :, ::1] weights, products
+    cdef double[:, ::1] squared
+    cdef double[::1] constants
+    cdef Py_ssize_t count
+
+    def __init__(self, labels, stretch, samples):
+        self.count, n = np.max(samples) + 1, labels.shape[1]
+        members = samples[:, None] == np.arange(self.count)[:, None]
+        weights = members * np.square(labels * stretch)[:, None]
+        both = np.array([weights, weights * labels[:, None]])
+        self.weights = both.reshape(2, -1, n)
+        self.constants = np.einsum("bsi,bi->bs", both[1], labels).ravel()
+        self.products = np.zeros((2, len(self.constants), TILE))
+        self.squared = np.empty((TILE, n))
+
+    cdef void write(self, Tiles tiles, double* effects, double* meat) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef int vectors = <int>self.weights.shape[1]
+        cdef double effect, linear
+        cdef double* values = &tiles.values[0, 0]
+        cdef double* squared = &self.squared[0, 0]
+        cdef double* crossed = &self.products[1, 0, 0]
+        cdef double* plain = &self.products[0, 0, 0]
+        for i in range(<Py_ssize_t>tiles.width * tiles.n):
+            squared[i] = values[i] * values[i]
+        tiles.multiply(&self.weights[0, 0, 0], vectors, squared, plain)
+        tiles.multiply(&self.weights[1, 0, 0], vectors, values, crossed)
+        for i in range(vectors):
+            for j in range(TILE):
+                effect = effects[i // self.count * TILE + j]
+                linear = 2 * crossed[i * TILE + j] - effect * self.constants[i]
+                meat[i * TILE + j] = max(plain[i * TILE + j] - effect * linear, 0)
+
+
 cdef inline void invert(Py_ssize_t k, double* matrix) noexcept nogil:
     """In place, for each of a tile's positive definite matrices (Gauss and Jordan)."""
     cdef Py_ssize_t a, c, d, j
@@ -206,6 +246,12 @@ def sandwich(
                 labels[b], &room[b if own else 0, 0], &samples[0 if own else b, 0],
                 &closes[0], &stretch[b, 0], kish, &unsure[b, 0],
             )
+    cdef Expansion expansion = None
+    if k == 1 and not own and np.all(closes):
+        expansion = Expansion(
+            np.asarray(labels)[:, 0], np.asarray(stretch), np.asarray(samples)
+        )
+    with nogil:
         for tile in range((tiles.X.shape[1] + TILE - 1) // TILE):
             start = tile * TILE
             tiles.read(start)
@@ -223,6 +269,9 @@ def sandwich(
                     for j in range(TILE):
                         effects[b, a, j] = sums[b, a, j] / share[j]
             first = 0
+            if expansion is not None and tiles.complete:
+                expansion.write(tiles, &effects[0, 0, 0], &meat[0, 0])
+                first = n
             while first < n:
                 rows = min(ROWS, n - first)
                 for j in range(tiles.width):

@@ -55,6 +55,24 @@ def compare_groups(
     return out.base
 
 
+cdef inline const int* move(
+    double count, const int* rows, const double* values, const double* present,
+    Py_ssize_t giver, Py_ssize_t taker, double* sums, double* squares,
+) noexcept nogil:
+    """Move the first so many values of these rows; return the rows that are left."""
+    cdef double value, moved = 0, moved_squares = 0
+    while count > 0:
+        value = values[rows[0]]
+        moved, moved_squares = moved + value, moved_squares + value * value
+        count -= present[rows[0]]
+        rows += 1
+    sums[giver * TILE] -= moved
+    sums[taker * TILE] += moved
+    squares[giver * TILE] -= moved_squares
+    squares[taker * TILE] += moved_squares
+    return rows
+
+
 cdef inline void keep_counts(
     Py_ssize_t groups, double* surplus, const int* order, const int* starts,
     const double* values, const double* present, double* sums, double* squares,
@@ -64,26 +82,21 @@ cdef inline void keep_counts(
     ``order[starts[g]:starts[g + 1]]`` are group g's rows, in a random order that all
     variables share. ``sums`` and ``squares`` have a group every TILE places.
     """
-    cdef Py_ssize_t giver, place, taker = 0
-    cdef double wanted, left, value, moved, moved_squares
+    cdef Py_ssize_t giver = surplus[1] > 0, taker = 0
+    cdef const int* rows = order + starts[giver]
+    cdef double count = fabs(surplus[1])
+    if groups == 2:  # without the branches below, which no processor can foresee
+        move(count, rows, values, present, giver, 1 - giver, sums, squares)
+        return
     for giver in range(groups):
-        place = starts[giver]
+        rows = order + starts[giver]
         while surplus[giver] > 0:
             while surplus[taker] >= 0:
                 taker += 1
-            left = wanted = min(surplus[giver], -surplus[taker])
-            moved = moved_squares = 0
-            while left > 0:
-                value = values[order[place]]
-                moved, moved_squares = moved + value, moved_squares + value * value
-                left -= present[order[place]]
-                place += 1
-            surplus[giver] -= wanted
-            surplus[taker] += wanted
-            sums[giver * TILE] -= moved
-            sums[taker * TILE] += moved
-            squares[giver * TILE] -= moved_squares
-            squares[taker * TILE] += moved_squares
+            count = min(surplus[giver], -surplus[taker])
+            rows = move(count, rows, values, present, giver, taker, sums, squares)
+            surplus[giver] -= count
+            surplus[taker] += count
 
 
 cdef void sort_rows(

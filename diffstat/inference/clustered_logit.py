@@ -34,13 +34,24 @@ class ClusteredLogit(SelectedLogit):
     def _additions(self, A: Array, fit: FirthFit, runs: object = None) -> Additions:
         totals = np.empty((len(self.scale), len(self.starts) - 1))
         added = super()._additions(A, fit, (self.starts, totals))
-        totals -= added.projections.T @ self._scores(A, fit).T
-        error = _spread(totals.T) * added.variance
+        # A cluster's score is its total less what the fit's columns explain. The sum
+        # of their squares is expanded, so that the totals are read only twice.
+        own, factor, count = self._scores(A, fit), self.X.factor, totals.shape[1]
+        explained = own.T @ own @ added.projections - 2 * (totals @ own).T * factor
+        total = squares(totals.T) * factor**2 + (explained * added.projections).sum(0)
+        total -= (added.slopes / added.variance) ** 2 / count
+        error = np.sqrt(total.clip(0) * count / (count - 1)) * added.variance
         # Clusters that agree to the last digit do not show an error of zero.
         return added._replace(error=np.maximum(error, 1e-3 * added.error))
 
     def _errors(
-        self, y: Array, chosen: list[int], A: Array, fit: FirthFit, own: Array
+        self,
+        y: Array,
+        chosen: list[int],
+        A: Array,
+        fit: FirthFit,
+        own: Array,
+        before_last: Additions,
     ) -> tuple[Array, Array]:
         """The sandwich; after selection, the error that gives the score test.
 
@@ -48,21 +59,20 @@ class ClusteredLogit(SelectedLogit):
         of, so it is tested from the fit without it.
         """
         q = self.base.shape[1]
+        if not chosen:
+            return own[1], own[1]
         weakening = np.sqrt(own[1] / squares(fit.root)[q:])  # by a rival
-        wald = _spread(self._scores(A, fit) @ fit.root[:, q:]) * weakening
+        influence = self._scores(A, fit) @ fit.root[:, q:]
+        wald = influence.std(axis=0, ddof=1) * np.sqrt(len(influence)) * weakening
         wald = np.maximum(wald, 1e-3 * np.sqrt(own[1]))
         if self.complete:
             return wald, wald
         error = wald.copy()
         for k, j in enumerate(chosen):
-            added = self._additions(*self._without(y, chosen, k))
+            added = before_last
+            if j != chosen[-1]:
+                added = self._additions(*self._without(y, chosen, k))
             if added.slopes[j] * fit.coef[q + k] > 0:
                 error[k] = added.error[j] * fit.coef[q + k] / added.slopes[j]
                 error[k] *= weakening[k]
         return error, np.maximum(error, wald)
-
-
-def _spread(totals: Array) -> Array:
-    """The standard error of each column's sum."""
-    count = len(totals)
-    return np.sqrt(squares(totals - totals.mean(axis=0)) * count / (count - 1))

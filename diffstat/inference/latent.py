@@ -128,8 +128,7 @@ def alike_in_all(study: Study, X: Array) -> Mask:
         return np.zeros(X.shape[1], bool)
     sizes = np.abs(MeanShift(replace(study, X=X)).residuals(slice(None)))
     scores = observed_scores(replace(study, X=np.hstack([X, sizes])))
-    alike: Mask = (np.abs(scores) <= PLAIN).reshape(2, -1).all(axis=0)
-    return alike
+    return np.maximum(*np.abs(scores).reshape(2, -1)) <= PLAIN
 
 
 def untransformed_copies(
@@ -140,10 +139,14 @@ def untransformed_copies(
     if (alike := alike_in_all(study, study.X)).any():
         values, X = values.copy(), study.X[:, alike]
         directions = basis(association.covariates)
-        left = residuals_of(filled_by_fit(X - np.nanmax(X, axis=0), directions), directions)
+        left = residuals_of(
+            filled_by_fit(X - np.nanmax(X, axis=0), directions), directions
+        )
         values[alike] = (left / association.unit[alike] + 0 * X).T
     if association.gaps:
-        return _completed(replace(study.without_covariates(), X=values.T), glasso, copies, rng)
+        return _completed(
+            replace(study.without_covariates(), X=values.T), glasso, copies, rng
+        )
     return [len(study.members) * [values]]
 
 

@@ -3,7 +3,6 @@
 import copy
 
 import numpy as np
-from scipy import sparse
 
 from diffstat._arrays import basis, nonzero
 from diffstat._typing import Array, Indices, Labels
@@ -41,9 +40,11 @@ class OwnGaps:
         rng: np.random.Generator,
     ) -> None:
         self.selection, self.light = selection, selection.light
-        self.batch = max(selection.batch, 8)  # each copies the table
-        self.members = [np.flatnonzero(member) for member in study.members]
-        self.absent = sparse.csr_array(imputation.absent)
+        self.batch = 25  # each copies the table
+        self.sizes, self.gaps = study.sizes, []
+        for member in study.members:
+            columns, ranks = np.nonzero(imputation.absent[member].T)
+            self.gaps.append((ranks, columns * len(member)))
         self.predictions = imputation.predictions()
         self.whole = np.array(imputation.filled, order="F")
         counts = len(self.whole) - imputation.absent.sum(axis=0)
@@ -55,13 +56,21 @@ class OwnGaps:
 
     def _gaps(self, labels: Labels) -> Indices:
         """Their places in the table, column by column."""
-        models = np.empty(len(labels), np.intp)
-        for g, real in enumerate(self.members):
-            rows = np.flatnonzero(labels == g)  # with clusters, perhaps more or fewer
-            models[rows] = real[np.arange(len(rows)) * len(real) // len(rows)]
-        gaps = self.absent[models]
-        rows = np.repeat(np.arange(len(labels)), np.diff(gaps.indptr))
-        return rows + gaps.indices.astype(np.intp) * len(labels)
+        parts = []
+        new = [np.flatnonzero(labels == g) for g in range(len(self.gaps))]
+        for rows, real, (ranks, offsets) in zip(
+            new, self.sizes, self.gaps, strict=True
+        ):
+            # A group's k-th row lacks what the real group's does. Shuffled clusters may
+            # give it fewer rows, or more, and then the pattern starts again.
+            for start in range(0, len(rows), real):
+                used = (
+                    ranks < len(rows) - start
+                    if len(rows) - start < real
+                    else slice(None)
+                )
+                parts.append(rows[start:].take(ranks[used]) + offsets[used])
+        return np.concatenate(parts)
 
     def __call__(self, labels: Labels, rng: object = None) -> Scores:
         selection, tests = copy.copy(self.selection), []

@@ -74,7 +74,9 @@ def _plain(model: LinearModel, scores: Array) -> Mask:
     fit = model.fit
     contrasts = fit.effects.shape[1]
     freedom = np.maximum(fit.counts - fit.directions.shape[1] - contrasts, 1)
-    ratio = fit.null_squares / nonzero(np.maximum(fit.squares, 1e-14 * fit.null_squares))
+    ratio = fit.null_squares / nonzero(
+        np.maximum(fit.squares, 1e-14 * fit.null_squares)
+    )
     classical = to_normal(np.sqrt((ratio - 1).clip(0) * freedom), freedom, contrasts)
     return np.minimum(np.abs(scores), classical) > PLAIN
 

@@ -97,7 +97,7 @@ class SelectedLogit:
         chosen: list[int] = []
         start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
         A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))
-        added = self._additions(A, fit)
+        before = added = self._additions(A, fit)
         marginal = self.normal(added.slopes / added.error)
         if self.complete:
             chosen = list(range(p))
@@ -111,18 +111,24 @@ class SelectedLogit:
                 break
             chosen.append(first_largest(t))
             A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
-            added = self._additions(A, fit)
+            before, added = added, self._additions(A, fit)
 
         own = np.array([fit.coef[q:], squares(fit.root)[q:]])
         if chosen and not self.complete:
             own = _against_rivals(own, fit, q, chosen, *added[:3])
         params, bse, wald_bse = added.slopes, added.error, added.error.copy()
         params[chosen] = own[0]
-        bse[chosen], wald_bse[chosen] = self._errors(y, chosen, A, fit, own)
+        bse[chosen], wald_bse[chosen] = self._errors(y, chosen, A, fit, own, before)
         return LogitTests(params, bse, wald_bse, marginal, chosen, fit.converged)
 
     def _errors(
-        self, y: Array, chosen: list[int], A: Array, fit: FirthFit, own: Array
+        self,
+        y: Array,
+        chosen: list[int],
+        A: Array,
+        fit: FirthFit,
+        own: Array,
+        before_last: Additions,
     ) -> tuple[Array, Array]:
         """The test's and Wald's, for the chosen's ``own`` slopes and variances."""
         wald = np.sqrt(own[1])

@@ -25,7 +25,7 @@ from diffstat._typing import Array, Mask
 from diffstat.study.least_squares import filled_by_fit
 from diffstat.study.study import Study
 
-_TOL, _MOST_STEPS = 1e-3, 50
+_TOL, _MOST_STEPS = 0.01, 50
 
 
 class Imputation:
