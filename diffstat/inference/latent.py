@@ -7,9 +7,6 @@ latent order. With the observed labels, that gives back the observed data.
 
 References
 ----------
-Hoff (2007), "Extending the rank likelihood for semiparametric copula estimation",
-Annals of Applied Statistics 1, 265-283.
-
 Meinshausen (2007), "Relaxed lasso", Computational Statistics and Data Analysis 52,
 374-393.
 """
@@ -18,16 +15,16 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from diffstat._arrays import basis, nonzero, squares
 from diffstat._arrays import residuals as residuals_of
-from diffstat._interrupt import checkpoint
 from diffstat._typing import Array, Indices, Mask
 from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.association import Association, Target
 from diffstat.estimators.means import MeanShift
 from diffstat.estimators.scores import normal_scores
+from diffstat.inference.gibbs import Gibbs
 from diffstat.inference.means import PLAIN, observed_scores
 from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
 from diffstat.solvers.registry import Method
@@ -85,14 +82,18 @@ def latent_orders(
 
     # A tied variable's gaps are drawn with its other cells.
     absent[tied] = False
-    gaps = {j: np.flatnonzero(absent[j]) for j in np.flatnonzero(absent.any(axis=1))}
+    gaps = {j: np.flatnonzero(cells) for j, cells in enumerate(absent) if cells.any()}
     if not len(tied) and not gaps:
         return [orders()]
     precision, drawn = _pooled_precision(association, glasso), []
+    units = None if study.units is None else study.exchange.units
+    gibbs = Gibbs(residuals, precision, units, rng)
     residuals[tied] *= association.reliability[:, tied].min(axis=0)[:, None] ** 2
     for sweep in range(-_BURN_IN, copies):
-        _sweep(residuals, tied, limits, precision, rng)
-        _fill(residuals, gaps, precision, rng)
+        for k, j in enumerate(tied.tolist()):
+            gibbs.within(j, limits[:, k])
+        for j, rows in gaps.items():
+            gibbs.fill(j, rows)
         if sweep >= 0:
             drawn.append(orders())
     return drawn
@@ -195,40 +196,3 @@ def _pooled_precision(association: Association, glasso: Method) -> SparsePrecisi
     chosen = glasso.sparse(PrecisionProblem(pooled, weights), alpha, tol=_TOL)[0]
     relaxed = np.where(chosen.dense(), 0.01, 1) * weights
     return glasso.sparse(PrecisionProblem(pooled, relaxed), alpha, tol=_TOL)[0]
-
-
-def _sweep(
-    residuals: Array,
-    tied: Indices,
-    limits: Array,
-    precision: SparsePrecision,
-    rng: np.random.Generator,
-) -> None:
-    """Draw each tied variable given the others, from a truncated normal."""
-    for k, j in enumerate(tied):
-        checkpoint()
-        links = slice(precision.starts[j], precision.starts[j + 1])
-        pull = precision.values[links] @ residuals[precision.columns[links]]
-        mean, spread = -pull / precision.diagonal[j], precision.diagonal[j] ** -0.5
-        low, high = (limits[:, k] - mean) / spread
-        # Work in the lower tail, where small chances are not rounded away.
-        sign = np.where(low > 0, -1.0, 1.0)
-        start, end = ndtr(sign * low), ndtr(sign * high)
-        chance = start + rng.random(len(mean)) * (end - start)
-        drawn = mean + spread * sign * ndtri(chance.clip(1e-300, 1 - 1e-16))
-        residuals[j] = drawn.clip(limits[0, k] + 1e-6, limits[1, k] - 1e-6)
-
-
-def _fill(
-    residuals: Array,
-    gaps: dict[np.intp, Indices],
-    precision: SparsePrecision,
-    rng: np.random.Generator,
-) -> None:
-    """Draw each untied variable's absent cells, given the others in their rows."""
-    for j, rows in gaps.items():
-        checkpoint()
-        links = slice(precision.starts[j], precision.starts[j + 1])
-        pull = precision.values[links] @ residuals[precision.columns[links, None], rows]
-        own = precision.diagonal[j]
-        residuals[j, rows] = rng.standard_normal(len(rows)) * own**-0.5 - pull / own
