@@ -39,6 +39,12 @@ def fits():
     for model in (ds.DiffMeans, ds.DiffLogit):
         halves = model(y, X).stability_selection(n_subsamples=10, n_jobs=1)
         yield f"{model.__name__}, halves", halves
+    y, X, _ = study("rounded", 120, 10)
+    X[::7, 2] = X[::5, 5] = np.nan
+    for model in (ds.DiffMeans, ds.DiffLogit, ds.DiffNetwork):
+        labels = np.arange(120) % (2 if model is ds.DiffLogit else 3)
+        design = model(labels, X, clusters=np.arange(120) // 6, missing="available")
+        yield f"{model.__name__}, clusters and gaps", design.fit(**options)
     # So few rows that shuffles repeat the observed labels.
     y, X, _ = study("plain", 8, 64)
     yield "few rows", ds.DiffNetwork(y, X, transform="none").fit(n_jobs=1)

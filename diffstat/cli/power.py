@@ -75,8 +75,13 @@ def power(
             raise click.UsageError("give --nobs, --effect or both")
         plan = assumed_design(model, variables, nobs or (100, 100), fdr=fdr)
     else:
-        results = source.model(model).fit(fdr=fdr)
-        plan, layout = results.record.adequacy.plan, results.record.layout
+        fit = source.model(model).fit(fdr=fdr).record
+        plan, layout = fit.adequacy.plan, fit.planned.layout
+        if fit.is_screen:
+            first, second = layout.levels
+            source.tell(
+                [f"Planned from the two smallest groups, {first} and {second}."]
+            )
         place, nobs = layout.planned_place(variable), nobs or plan.sizes
         counted = " clusters" if layout.clusters else ""
         name = variable or layout.variables[plan.typical]

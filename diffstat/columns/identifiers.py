@@ -22,16 +22,21 @@ _MEASURED = (
 # "id" must be a word of its own: BID and ID2 are genes, and IDS is a rating scale.
 _ID_NAME = re.compile(
     rf"(?i:(.*[\W_])?id|id[\W_]+(?!{_MEASURED})[a-z]+|u?subjid|identifier|row.?names?"
-    r"|(subject|subj|sample|patient|participant|respondent|pair"
-    r"|donor|individual|person|mouse)"
+    r"|(subject|subj|sample|patient|participant|respondent|pair)"
     rf"[\W_]*{_NUMBERED}?\W*"
-    rf"|(case|record|row|study|user|animal|pat|pt)[\W_]*{_NUMBERED}\W*)"
+    rf"|(case|record|row|study|user|person|animal|mouse|pat|pt)[\W_]*{_NUMBERED}\W*)"
     r"|.*[a-z](ID|Id)"
 )
 # These could also be measured, so their values must be distinct.
 _SERIAL_NAME = re.compile(
     r"(?i:index|idx|row|case|obs|record|nr\.?|seqn?|serial|mrn|accession|barcode"
     r"|[efiprsu]id)|No\.?|no\.?|#|ids|IDs"
+)
+_UNIT_NAME = re.compile(r"(?i)(donor|individual|person|mouse|animal)\W*")
+# These could also be a rating, or years of schooling.
+_CLUSTER_NAME = re.compile(
+    rf"(?i)(cluster|school|classroom|clinic|hospital|family|household|litter|cage)"
+    rf"[\W_]*{_NUMBERED}?\W*"
 )
 _FEW_ROWS = 8  # with fewer, the values alone prove nothing
 
@@ -43,6 +48,29 @@ def is_row_names(name: str) -> bool:
 
 def named_like_id(name: str) -> bool:
     return is_row_names(name) or _ID_NAME.fullmatch(name) is not None
+
+
+def named_like_unit(name: str) -> bool:
+    return bool(_UNIT_NAME.fullmatch(name) or _CLUSTER_NAME.fullmatch(name))
+
+
+def names_units(name: str, column: "pd.Series[Any]", labels: "pd.Series[Any]") -> bool:
+    """Whether a column that is `named_like_unit` holds IDs, and ones that repeat.
+
+    Under a name that could be a measure's, they must lie in runs of rows, or each in
+    one group.
+    """
+    values = column.dropna()
+    if values.dtype.kind == "f" and not are_whole(values.to_numpy()):
+        return False
+    codes, ids = pd.factorize(values)
+    if not 2 < len(ids) < len(values):
+        return False
+    runs = np.count_nonzero(np.diff(codes)) + 1
+    in_runs = runs <= min(labels.nunique() * len(ids), len(values) / 3)
+    nested = (labels[column.notna().to_numpy()].groupby(codes).nunique() <= 1).all()
+    by_values = in_runs or (nested and len(values) >= 3 * len(ids))
+    return bool(_UNIT_NAME.fullmatch(name) or by_values)
 
 
 def names_rows(n_values: int, n_rows: int) -> bool:

@@ -147,18 +147,19 @@ class Association:
         return self.gaps[g].resized(n) if self.gaps else None
 
     def standardise(
-        self, g: int, member: Mask, copy: Any, X: NDArray[Any], S: Any
+        self, g: int, member: Mask, copy: Any, X: NDArray[Any], S: Any, turn: float = 0
     ) -> tuple[Array, Array]:
         """Write the rows' unit-variance residuals into X, and correlations into S.
 
-        The members get group ``g``'s gaps. A ``copy`` of the data has none of its own:
-        for ranks it is an order of all the rows, in which the members get that group's
-        sorted scores; otherwise it is values. Returns the residuals' standard
-        deviations, and the scores' correlations with orthonormal covariates.
+        The members get group ``g``'s gaps, after a ``turn``. A ``copy`` of the data has
+        none of its own: for ranks it is an order of all the rows, in which the members
+        get that group's sorted scores; otherwise it is values. Returns the residuals'
+        standard deviations, and the scores' correlations with orthonormal covariates.
         """
         directions = np.ascontiguousarray(basis(self.covariates[member]).T)
         n, real = directions.shape[1], self.study.sizes[g]
         gaps, order, steps = self.gaps_in(g, n), None, None
+        gaps = gaps and gaps.turned(turn)
         source = self.values if copy is None else copy
         if copy is not None and self.target.ranks:
             source, order = self._sorted_scores[g], copy

@@ -1,5 +1,6 @@
 """Which cells a group has, and so which rows each pair of variables shares."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +42,15 @@ class Gaps:
             rows = ((np.arange(n) + 0.5) * self.n / n).astype(np.intp)
             self._last = last = Gaps(self.present.take(rows, axis=1) > 0, self.least)
         return last
+
+    def turned(self, share: float) -> "Gaps":
+        """The same, moved on by this share of the rows, so that any row may get any."""
+        if not share:
+            return self
+        _ = self.overlap  # which is the same, and so is shared with the copy
+        turned = copy.copy(self)
+        turned.present = np.roll(self.present, int(share * self.n), axis=1)
+        return turned
 
     @cached_property
     def overlap(self) -> NDArray[np.float32]:

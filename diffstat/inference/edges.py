@@ -80,12 +80,16 @@ class EdgeContrasts:
         self.orders: list[Any] = draw(association, self.glasso, copies, rng)
 
     def groups(
-        self, labels: Labels, copy: int = 0, space: _Workspace | None = None
+        self,
+        labels: Labels,
+        copy: int = 0,
+        space: _Workspace | None = None,
+        turn: float = 0,
     ) -> list[Edges]:
         """Each group's edges, for one set of labels and one copy of the latent data."""
         space = space or _Workspace(self.association, np.float64)
         groups = [
-            self._edges(g, labels == g, order, space)
+            self._edges(g, labels == g, order, space, turn)
             for g, order in enumerate(self.orders[copy])
         ]
         if len(self.untested):
@@ -102,7 +106,8 @@ class EdgeContrasts:
         z = np.empty((len(labels), m if count == 2 else count * m), self.dtype)
         copies, strength = rng.integers(len(self.orders), size=len(labels)), []
         for row, codes, copy in zip(z, labels, copies, strict=True):
-            first, second, *more = self.groups(codes, copy, space)
+            turn = rng.random() if self.association.gaps else 0
+            first, second, *more = self.groups(codes, copy, space, turn)
             if more:
                 row[:] = distances(space.tables).ravel()
             else:
@@ -132,12 +137,14 @@ class EdgeContrasts:
             S = correlation(clip_spectrum(S.astype(float), n))
             return self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
 
-    def _edges(self, g: int, member: Mask, copy: Any, space: _Workspace) -> Edges:
+    def _edges(
+        self, g: int, member: Mask, copy: Any, space: _Workspace, turn: float
+    ) -> Edges:
         association, table = self.association, space.tables[g]
         p, n = len(association.values), int(np.count_nonzero(member))
         X, U = np.empty((2, p, padded(n)), table.dtype)
         deviation, loadings = association.standardise(
-            g, member, copy, X, space.products[0]
+            g, member, copy, X, space.products[0], turn
         )
         S, gaps = space.products[0, :p, :p], association.gaps_in(g, n)
         # With ties or gaps, the correlations are not those of the rows X.

@@ -70,13 +70,12 @@ def _plain(model: LinearModel, scores: Array) -> Mask:
 
     The classical test must agree. A few values that happen to lie close together can
     sway the robust one, and the shuffles must keep them, to show how often they do.
+    So must they keep ties that leave no residuals at all.
     """
     fit = model.fit
     contrasts = fit.effects.shape[1]
     freedom = np.maximum(fit.counts - fit.directions.shape[1] - contrasts, 1)
-    ratio = fit.null_squares / nonzero(
-        np.maximum(fit.squares, 1e-14 * fit.null_squares)
-    )
+    ratio = fit.null_squares / nonzero(fit.squares) * (fit.squares > 0)
     classical = to_normal(np.sqrt((ratio - 1).clip(0) * freedom), freedom, contrasts)
     return np.minimum(np.abs(scores), classical) > PLAIN
 

@@ -11,6 +11,7 @@ Langsrud (2005), "Rotation tests", Statistics and Computing 15, 53-60.
 """
 
 import numpy as np
+from scipy.special import fdtri
 
 from diffstat._arrays import inverse_root, nonzero
 from diffstat._typing import Array
@@ -56,11 +57,20 @@ class Rotations:
         return t
 
     def observed(self) -> tuple[Array, Array, Array]:
-        """As for `Regressions`."""
-        fit = self.fit
-        variance = np.maximum(fit.squares, 1e-14 * fit.null_squares) / self.freedom
+        """As for `Regressions`.
+
+        Only ties leave no residuals, and Gaussian errors have none. The chance of such
+        a fit is then the sign test's: a half for each degree of freedom.
+        """
+        fit, t = self.fit, self._test(self.fit.indicators.T[None])[0]
+        variance = fit.squares / self.freedom
+        tied = np.flatnonzero(self.usable & (fit.squares == 0))
+        k, freedom = self.contrasts, self.freedom[tied]
+        ratio = k * fdtri(k, freedom, 1 - 0.5 ** np.minimum(freedom, 40))
+        t[tied] = np.copysign(np.sqrt(ratio), t[tied])
+        variance[tied] = fit.null_squares[tied] / ratio
         bse = np.where(self.usable, nonzero(np.sqrt(variance) * fit.error), np.inf)
-        return self._test(fit.indicators.T[None])[0], bse, self.freedom
+        return t, bse, self.freedom
 
     def null(self, count: int) -> Null:
         p, n = self.left.shape

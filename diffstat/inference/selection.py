@@ -59,7 +59,8 @@ class SelectedLogit:
         self.scale, self.tol = nonzero(self.X.spread), TOL
         smaller = np.bincount(exchange.group).min() / (1 + exchange.paired)
         events = int(smaller * exchange.effective_rows / len(exchange.group))
-        self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + Z.shape[1])
+        covariates = self.base.shape[1] - exchange.intercept
+        self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + covariates)
         self.prior = 0 if self.complete else PRIOR
         self.most = min(p, max(events // 4, 1), 200)
         self.light = n * p * (p if self.complete else 4) < 500_000

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffstat._arrays import basis, inverse_root, nonzero, pieces
+from diffstat._arrays import basis, inverse_root, nonzero, pieces, rows_of
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
 from diffstat.models._rows import Levels
@@ -32,6 +32,18 @@ def is_constant(X: Array, rows: Mask | None = None) -> Mask:
         low[part] = np.fmin.reduce(block, axis=0, initial=np.inf)
         high[part] = np.fmax.reduce(block, axis=0, initial=-np.inf)
     return high - low <= 1e-15 * np.maximum(np.abs(low), np.abs(high))
+
+
+def is_constant_within(study: Study) -> Mask:
+    """Which variables have one value in each unit, as a subject's height does."""
+    units = study.exchange.units
+    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    constant = np.empty(study.X.shape[1], bool)
+    for part in pieces(len(constant), len(units)):
+        block, starts = rows_of(study.X[:, part], order), np.cumsum(sizes) - sizes
+        varies = np.fmax.reduceat(block, starts) > np.fmin.reduceat(block, starts)
+        constant[part] = ~varies.any(axis=0)
+    return constant
 
 
 def is_explained(X: Array, Z: Array) -> Mask:

@@ -24,7 +24,10 @@ class Units(NamedTuple):
         if ids.isna().any():
             column = "" if ids.name is None else f" of column {ids.name!r}"
             row = ids.index[ids.isna()][0]
-            raise ValueError(f"{role} has no ID in row {row}{column}")
+            raise ValueError(
+                f"{role} has no ID in row {row}{column}. Fill it in, with a new ID if "
+                "the row stands alone, or leave the row out."
+            )
         codes, distinct = pd.factorize(ids)
         # In the order of the IDs, so that the order of the rows changes no shuffle.
         order = np.argsort(list(map(str, distinct)), kind="stable")
@@ -107,7 +110,8 @@ def _complete_pairs(
                 )
     left = counted(int((~whole).sum()), "subject")
     note = f"Left out {left} without values in every group: "
-    return whole[subjects.codes], [f"{note}{every(subjects.ids[~whole])}."]
+    names = subjects.ids[pd.unique(subjects.codes[~whole[subjects.codes]])]
+    return whole[subjects.codes], [f"{note}{every(names)}."]
 
 
 def _require_nested(subjects: Units, clusters: Units) -> None:

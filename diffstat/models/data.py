@@ -259,6 +259,11 @@ class GroupData(Named):
                 notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")
                 self.set_aside.update(dict.fromkeys(aside, cause))
                 usable &= ~unusable
+        if len(levels) > 2 and study.has_gaps and not usable.all():
+            notes.append(
+                "A variable must have values in every group, also for a contrast. To "
+                "test it in some, analyse those alone (--levels, or subset=)."
+            )
         if usable.sum() < self._estimand.order:
             raise ValueError(
                 f"this model needs {counted(self._estimand.order, 'variable')}, but "
@@ -276,3 +281,5 @@ class GroupData(Named):
         if study.exchange.paired:
             changes = study.exchange.contrasts(study.X)
             yield "unchanged within pairs", np.nansum(np.abs(changes), axis=0) == 0
+        elif self._compares_within_units(study):
+            yield "constant within each unit", _columns.is_constant_within(study)

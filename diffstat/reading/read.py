@@ -232,7 +232,13 @@ def _finish(
     """Check the columns in use, and keep the rows of the groups asked for."""
     asked = [*request.required, *request.missing.by_column]
     require_columns(table.source, asked, table.frame.columns)
-    unused, group = set(ids), request.group
+    if (group := request.group) is not None and not table.variables_in_rows:
+        ids = [
+            *dict.fromkeys(
+                ids + units.by_name(table.frame, table.frame[group], request)
+            )
+        ]
+    unused = set(ids)
     used = [
         name
         for name in table.frame.columns.tolist()

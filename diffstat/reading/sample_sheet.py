@@ -12,6 +12,7 @@ from .labels import check_spellings
 from .matching import Match
 from .request import Request
 from .table import Table, listing, require_columns
+from .units import by_name
 
 
 def shared_samples(data: Table, sheet: Table, match: Match) -> pd.Series:
@@ -55,12 +56,15 @@ def join(
     wanted = _merge_repeats(sheet, samples, wanted, request)
     unused = [name for name in columns if name not in (*wanted, key)]
     first = ~samples.duplicated()
+    rows, named = sheet.frame[first], list[str]()
+    if request.group in wanted:
+        named = by_name(rows[unused], rows[request.group], request)
     ids = [
         name
         for name in unused
-        if named_like_id(name)
+        if (named_like_id(name) or name in named)
         and name not in data.frame
-        and len(values := sheet.frame.loc[first, name].dropna()) > values.nunique() > 2
+        and len(values := rows[name].dropna()) > values.nunique() > 2
     ]
     unused = [name for name in unused if name not in ids]
     if unused := [name for name in unused if not is_row_names(name)]:
@@ -72,9 +76,9 @@ def join(
     if (places < 0).any():
         absent = every(names[places < 0].fillna("(no name)").unique())
         data.note(f"left out samples not in {sheet.name}: {absent}.")
-    rows = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
-    data.frame = data.frame.iloc[rows]
-    about = sheet.frame.iloc[places[rows]].set_axis(data.frame.index)
+    order = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
+    data.frame = data.frame.iloc[order]
+    about = sheet.frame.iloc[places[order]].set_axis(data.frame.index)
     for name in about.columns.intersection(data.frame.columns):
         if not about[name].map(spelling).equals(data.frame[name].map(spelling)):
             raise sheet.error(

@@ -3,7 +3,13 @@
 import pandas as pd
 
 from diffstat._words import every
-from diffstat.columns.identifiers import find_identifiers, is_row_names, named_like_id
+from diffstat.columns.identifiers import (
+    find_identifiers,
+    is_row_names,
+    named_like_id,
+    named_like_unit,
+    names_units,
+)
 from diffstat.columns.numbers import has_words
 
 from .request import Request, Role
@@ -25,6 +31,18 @@ def identifiers(table: Table, request: Request) -> list[str]:
             frame = frame.drop(columns=name)
     found = find_identifiers(frame)
     return [name for name in found if request.role(name, True) is Role.UNIT]
+
+
+def by_name(frame: pd.DataFrame, labels: pd.Series, request: Request) -> list[str]:
+    """Columns such as "donor" or "school". Only a search for the unit takes them."""
+    if not request.finds_unit:
+        return []
+    return [
+        name
+        for name in filter(named_like_unit, frame.columns.tolist())
+        if request.role(name, True) is Role.UNIT
+        and names_units(name, frame[name], labels)
+    ]
 
 
 def set_aside(table: Table, ids: list[str], request: Request) -> dict[str, str]:
@@ -91,7 +109,8 @@ def _choose_unit(table: Table, repeating: dict[str, str]) -> dict[str, str]:
         )
     how = "each is once in every group" if role == "pairs" else "it repeats"
     table.note(
-        f"took {name!r} as the unit (--{role}), as {how}. If the rows that share one "
-        "are unrelated, --drop it."
+        f"took {name!r} as the unit (--{role}), as {how}. Rows with the same ID "
+        "count as one unit, in any group or file; if they are unrelated, make the IDs "
+        "distinct, or --drop it."
     )
     return {role: name}

@@ -57,7 +57,7 @@ def _group_values(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn
         (dots,) = ax.plot(values[g, found], rows[found], marker, color=colour)
         ax.plot(values[g, ~found], rows[~found], marker, color=colour, mfc="white")
         entries.append((dots, level))
-    title = f"Each group's {fit.value_noun}; filled if in the support"
+    title = "Each group against the average of all; filled if in the support"
     return title, "each group minus the average of all", entries
 
 

@@ -119,7 +119,7 @@ def _contrasts(fit: Fit, max_rows: int) -> list[tuple[str, str, dict[str, Any]]]
 
 def _caption(fit: Fit, kind: str) -> str:
     if fit.is_screen and kind == "estimates":
-        return "The strongest results, from the top, with each group's own value."
+        return "The strongest results, from the top: each group against the average."
     return _CAPTIONS[kind]
 
 

@@ -112,6 +112,8 @@ def groups(layout: Layout) -> dict[str, str]:
     where = _by_group(layout, clusters.sizes)
     if min(clusters.sizes) == clusters.total:
         where = "each in every group"
+    elif sum(clusters.sizes) > clusters.total:
+        where += ", some in several groups"
     return {
         "Groups": f"{layout.label_name}: {sizes}",
         "Clusters": f"{clusters.total:,} independent clusters: {where}",

@@ -90,9 +90,10 @@ class InferenceResults(Results):
     def contrast(self, reference: Any, other: Any) -> "InferenceResults":
         """Two of the groups, as ordinary results: ``other`` minus ``reference``.
 
-        The estimates, intervals and p-values are those of a fit to their rows alone.
-        The q-values also count the test of any difference and the other contrasts, so
-        the false discovery rate holds over all of them together.
+        The estimates, intervals and p-values are those of a fit to their rows alone,
+        with the variables and subjects that were analysed in all the groups. The
+        q-values also count the test of any difference and the other contrasts, so the
+        false discovery rate holds over all of them together.
 
         Parameters
         ----------
@@ -112,7 +113,7 @@ class InferenceResults(Results):
                 f"a contrast needs two different groups, not {other!r} twice"
             )
         record, model = self.record.contrast(first, second), copy.copy(self.model)
-        model.layout = record.layout
+        vars(model).update(layout=record.layout)  # a loaded one is frozen
         if record.rows is not None:
             vars(model).update(study=record.rows.study, row_labels=record.rows.labels)
         return InferenceResults(model, record)

@@ -100,6 +100,8 @@ class BlockModel(LinearModel):
         self.whitening, self.owners = whitening[used], exchange.block_units[used]
         unit = 1 / np.sqrt(row or 1)
         self.X = np.asfortranarray(np.vstack([self.whitening @ centred, unit * along]))
+        whole = self.weights @ (np.nan_to_num(centred) ** 2 + noise)
+        self.X[:, is_rounding(squares(np.nan_to_num(self.X)), whole)] *= 0
         whitened = self.whitening @ design
         whitened[:, is_rounding(squares(whitened), self.weights @ design**2)] = 0
         self.directions = basis(np.vstack([whitened, unit * slopes]), intercept=False)
