@@ -1,4 +1,4 @@
-"""What differs between two groups, and was there enough data to tell?
+"""What differs between these groups, and was there enough data to tell?
 
 Examples
 --------

@@ -153,6 +153,12 @@ def test_every_sparse_network_takes_gaps(method):
     assert ("x5", "x6") in model.fit_regularized(method=method, alpha="cv").support
 
 
+def test_a_command_drops_rows_only_if_asked(run):
+    gappy().to_csv("gaps.csv", index=False)
+    assert "Rows dropped: none" in run("logit gaps.csv", "text").text
+    assert "Rows dropped: a (" in run("logit gaps.csv --missing drop", "text").text
+
+
 def test_routes_are_compared_on_every_row():
     comparison = ds.compare("group ~ .", gappy(), alpha="theory", n_folds=3)
     assert comparison.log_odds.notna().all(axis=None)

@@ -75,6 +75,12 @@ _OPTIONS = [
         help="IDs of the independent units, such as schools or donors.",
     ),
     click.option(
+        "--missing",
+        type=click.Choice(["available", "drop", "raise"]),
+        default="available",
+        help="Use every cell that is present, drop incomplete rows, or refuse them.",
+    ),
+    click.option(
         "--formula", metavar="F", help="Such as 'sex ~ . - id | age + C(site)'."
     ),
     click.option("--samples", type=_FILE, help="A sheet that describes the samples."),
@@ -113,6 +119,7 @@ class DataOptions:
     keep: list[str]
     pairs: str | None
     clusters: str | None
+    missing: str
     formula: str | None
     samples: Path | None
     key: str | None
@@ -207,6 +214,7 @@ class DataOptions:
 
         kind = getattr(diffstat, MODELS[command])
         table, group, units = self.read()
+        options["missing"] = self.missing
         if self.formula:
             return kind.from_formula(
                 self.formula, table, context={}, **units, **options
@@ -235,7 +243,6 @@ class DataOptions:
             table[group],
             variables,
             covariates=table[self.adjust] if self.adjust else None,
-            missing="available",
             **{role: table[name] for role, name in units.items()},
             **options,
         )
