@@ -13,7 +13,7 @@ demo: .venv/built
 	@echo; echo "For the plots, open $(CURDIR)/demo-report.html"
 
 test: .venv/tested
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2
 
 lint: .venv/tested
 	$(BIN)/ruff check .
@@ -31,11 +31,14 @@ dist/built: $(PACKAGED) | .tools/ready
 	mv build/wheel/*.tar.gz dist
 	touch $@
 
+# anndata is tested here, as it would hold the other tests to an older pandas.
 check-wheel: dist/built
 	$(PYTHON) .ci/check_archives.py dist/*.tar.gz dist/*.whl
 	$(PYTHON) -m venv --clear build/clean
 	build/clean/bin/python -m pip install --quiet --no-compile dist/*.whl
 	build/clean/bin/python .ci/check_install.py
+	build/clean/bin/python -m pip install --quiet --no-compile "$$(ls dist/*.whl)[anndata]" pytest
+	cd build/clean && bin/python -m pytest $(CURDIR)/tests/test_anndata.py
 
 # The wheel was built against the newest SciPy and Cython, as a user's would be.
 test-lowest: dist/built

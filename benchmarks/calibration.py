@@ -131,6 +131,31 @@ def planned(options):
         yield cell, partial(studies.planned, *cell)
 
 
+def correlations(options):
+    for nobs in (30, 100, (40, 200)):
+        yield ("module", nobs), partial(studies.module, nobs)
+    tables = [*real_sets(options)] if options.data else []
+    if options.data:
+        tables.append(
+            ("darmanis", *inputs.read(options.data / "studies", "darmanis_brain"))
+        )
+    for name, X, y in tables:
+        yield (name,), partial(studies.shuffled, X, y.mean(), "network-correlation")
+
+
+def sets(options):
+    for name, X, _ in real_sets(options):
+        if name in (
+            "breast_cancer_wdbc",
+            "colon_alon",
+            "parkinson_speech",
+            "tcga_brca",
+        ):
+            for model in ("means", "network", "network-correlation"):
+                yield (name, model), partial(studies.shuffled_sets, X, model)
+            yield (name, "3 and 3"), partial(studies.shuffled_sets, X[:6], "means")
+
+
 def clusters(options):
     for model in MODELS:
         if options.data:
@@ -180,9 +205,9 @@ def combined(options):
                 yield (design, count, model), run
 
 
-OF_REAL_DATA = (shuffled, steadiness)
+OF_REAL_DATA = (shuffled, steadiness, sets)
 SIMULATED = (planted, rewired, shifted, strength, means, skewed, logit, planned)
-DESIGNS = (clusters, gaps, groups, combined)
+DESIGNS = (correlations, clusters, gaps, groups, combined)
 STUDIES = {study.__name__: study for study in (*OF_REAL_DATA, *SIMULATED, *DESIGNS)}
 
 

@@ -18,6 +18,7 @@ MODELS = {
     "network": ds.DiffNetwork,
     "network-raw": partial(ds.DiffNetwork, transform="none"),
     "network-precision": partial(ds.DiffNetwork, target="precision"),
+    "network-correlation": partial(ds.DiffNetwork, target="correlation"),
 }
 # For 40 variables: below and above them, then the same at 1:5.
 GROUP_SIZES = [(30, 30), (50, 50), (30, 150), (80, 400)]
@@ -139,6 +140,38 @@ def rewired(values, nobs, p, seed):
     model = ds.DiffNetwork(y, X, covariates=age if "adjusted" in values else None)
     change = (truth.precisions[0] - truth.precisions[1])[np.triu_indices(p, 1)]
     return errors(model.fit(rng=seed, **OPTIONS).qvalues <= FDR, np.abs(change) > 1e-9)
+
+
+def module(nobs, seed, p=60, size=10):
+    """Some variables share a factor in one group only; the rival is Fisher's z."""
+    rng = np.random.default_rng(seed)
+    y = np.repeat([False, True], nobs)
+    X, inside = rng.standard_normal((len(y), p)), np.arange(p) < size
+    X += (
+        np.outer(y * rng.standard_normal(len(y)), inside)
+        * 3.5
+        / min(y.sum(), (~y).sum()) ** 0.3
+    )
+    pairs = np.triu_indices(p, 1)
+    first, second = (np.arctanh(np.corrcoef(X[rows].T)[pairs]) for rows in (~y, y))
+    z = (second - first) / np.sqrt(1 / (y.sum() - 3) + 1 / ((~y).sum() - 3))
+    true, model = np.outer(inside, inside)[pairs], MODELS["network-correlation"](y, X)
+    rival = errors(step_up(2 * stats.norm.sf(np.abs(z))), true)
+    found = model.fit(rng=rng, **OPTIONS).qvalues.to_numpy() <= FDR
+    return errors(found, true) | {f"rival_{key}": value for key, value in rival.items()}
+
+
+def shuffled_sets(X, model, seed, size=10):
+    """Random labels on real rows; each set is a column and those most like it."""
+    rng = np.random.default_rng(seed)
+    X = X[:, np.sort(rng.permutation(X.shape[1])[: 200 if model == "means" else 40])]
+    nearest = np.argsort(-np.abs(np.corrcoef(X.T)), axis=1)[::4, :size]
+    results = MODELS[model](rng.permutation(len(X)) % 2, pd.DataFrame(X))
+    table = results.fit(rng=rng, **OPTIONS).set_test(dict(enumerate(nearest)))
+    return {
+        "level": (table["pvalue"] <= FDR).mean(),
+        "any": (table["qvalue"] <= FDR).any(),
+    }
 
 
 def strong_edge(correlation, nobs, seed, p=10):

@@ -39,3 +39,12 @@ def average(run, count, n_permutations=199):
     """The mean of each number that a calibration study gives, over the first seeds."""
     rows = [studies.run_with(n_permutations, run, seed) for seed in range(count)]
     return pd.DataFrame(rows).mean()
+
+
+def counts(n=3, p=400, changed=40, depths=(1, 1), seed=0):
+    """Negative binomial; the first genes are four times as high in the second group."""
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1], n)
+    means = np.exp(rng.normal(4.5, 1.5, p)) * 4.0 ** np.outer(y, np.arange(p) < changed)
+    means *= (np.take(depths, y) * rng.uniform(0.7, 1.4, 2 * n))[:, None]
+    X = rng.poisson(means * rng.gamma(30, 1 / 30, means.shape))
+    return y, pd.DataFrame(X).add_prefix("g")

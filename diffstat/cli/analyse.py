@@ -82,6 +82,14 @@ _OPTIONS = [
         "--save", type=OUTPUT, help="Save the results, for diffstat.load to read."
     ),
 ]
+_SET_OPTIONS = [
+    click.option(
+        "--sets",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Also test the sets of variables in this GMT file.",
+    ),
+    table_option("--sets-out", "the tests of those sets"),
+]
 _NETWORK_OPTIONS = [
     click.option(
         "--graphml", type=OUTPUT, help="Write the pairs that differ, for Cytoscape."
@@ -94,7 +102,7 @@ _NETWORK_OPTIONS = [
     ),
     click.option(
         "--target",
-        type=click.Choice(["partial_correlation", "precision"]),
+        type=click.Choice(["partial_correlation", "correlation", "precision"]),
         help="What is compared.  [default: partial_correlation]",
     ),
     click.option(
@@ -142,12 +150,27 @@ def _analyse(
     fit = _choose_fit(options)
     report, graphml = options.pop("report", None), options.pop("graphml", None)
     save = options.pop("save", None)
-    check_outputs([out, report, graphml, save], source.paths)
+    sets, sets_out = options.pop("sets", None), options.pop("sets_out", None)
+    if (sets_out and not sets) or (sets and fit != "fit"):
+        raise click.UsageError(
+            "--sets-out needs --sets, which takes no --alpha, --method or --stability"
+        )
+    if sets and style != "text" and not sets_out:
+        raise click.UsageError("with --format, give --sets-out for the tests of --sets")
+    inputs = [*source.paths, *filter(None, [sets])]
+    check_outputs([out, report, graphml, save, sets_out], inputs)
+    if sets:
+        from diffstat.reading.gene_sets import read_gmt
+
+        sets = read_gmt(sets)  # before the fit, in case it is malformed
     if nobs:
         model = source.covariance_model(nobs, **settings)
     else:
         model = source.model(name, **settings)
     results = getattr(model, fit)(**options)
+    tested_sets = None if sets is None else results.set_test(sets)
+    if sets_out and tested_sets is not None:
+        write_table(tested_sets.reset_index(), sets_out)
     if out:
         write_table(_whole_table(results), out)
     if save:
@@ -158,6 +181,10 @@ def _analyse(
         results.to_html(report)
     if style == "text":
         click.echo(results.summary().as_text())
+        if tested_sets is not None:
+            from diffstat.report.summary import summarise_sets
+
+            click.echo("\n" + summarise_sets(tested_sets, results.fdr).as_text())
         return
     print_table(_whole_table(results), f".{style}")
     from diffstat.report.summary import notes
@@ -184,7 +211,8 @@ COMMANDS = [
         "network",
         "Which direct associations between variables differ?",
         *_NETWORK_OPTIONS,
+        *_SET_OPTIONS,
     ),
-    _command("means", "Which variables differ on average?"),
+    _command("means", "Which variables differ on average?", *_SET_OPTIONS),
     _command("logit", "Which variables tell the groups apart, given the others?"),
 ]

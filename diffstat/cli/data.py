@@ -81,6 +81,11 @@ _OPTIONS = [
         help="Use every cell that is present, drop incomplete rows, or refuse them.",
     ),
     click.option(
+        "--normalize",
+        type=click.Choice(["counts", "clr", "log", "none"]),
+        help="By default, sequencing counts are recognised and normalised.",
+    ),
+    click.option(
         "--formula", metavar="F", help="Such as 'sex ~ . - id | age + C(site)'."
     ),
     click.option("--samples", type=_FILE, help="A sheet that describes the samples."),
@@ -120,6 +125,7 @@ class DataOptions:
     pairs: str | None
     clusters: str | None
     missing: str
+    normalize: str | None
     formula: str | None
     samples: Path | None
     key: str | None
@@ -214,7 +220,7 @@ class DataOptions:
 
         kind = getattr(diffstat, MODELS[command])
         table, group, units = self.read()
-        options["missing"] = self.missing
+        options |= {"missing": self.missing, "normalize": self.normalize}
         if self.formula:
             return kind.from_formula(
                 self.formula, table, context={}, **units, **options

@@ -38,12 +38,21 @@ _CLUSTER_NAME = re.compile(
     rf"(?i)(cluster|school|classroom|clinic|hospital|family|household|litter|cage)"
     rf"[\W_]*{_NUMBERED}?\W*"
 )
+_TALLY = re.compile(
+    r"__?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
 _FEW_ROWS = 8  # with fewer, the values alone prove nothing
 
 
 def is_row_names(name: str) -> bool:
     """Whether this is a column that R or pandas wrote without a name."""
     return name in SAVED_ROW_NAMES or name.startswith("Unnamed: ")
+
+
+def is_tally(name: str) -> bool:
+    """Whether this counts the reads that HTSeq or STAR could give to no gene."""
+    return _TALLY.fullmatch(name) is not None
 
 
 def named_like_id(name: str) -> bool:

@@ -64,6 +64,7 @@ class Route:
             pairs=None if study.clustered else study.units,
             clusters=study.units if study.clustered else None,
             missing="available",
+            normalize="none",  # it has been done
             **options,
         )
         # Its results must read new rows as the user's formula does.
@@ -72,7 +73,11 @@ class Route:
         model.row_labels, model.formula = base.row_labels, base.formula
         own = [note for note in model.layout.notes if note not in layout.notes]
         model.layout = dataclasses.replace(
-            model.layout, dropped=layout.dropped, paired=layout.paired, notes=own
+            model.layout,
+            dropped=layout.dropped,
+            paired=layout.paired,
+            notes=own,
+            normalization=layout.normalization,
         )
         return model
 

@@ -34,6 +34,7 @@ def _header(comparison: RouteTables) -> TextTable:
     layout = comparison.layout
     facts = groups(layout) | {
         "Variables": f"{len(layout.variables):,}",
+        "Normalised": layout.normalization or "",
         "Adjusted for": listing(layout.covariates, 20),
         "Rows dropped": f"{sum(layout.dropped):,}" if any(layout.dropped) else "none",
         "Folds": f"{comparison.folds.nunique()}, with any tuning inside each",

@@ -17,6 +17,8 @@ from diffstat.solvers.ordering import ascending
 Sizes = tuple[float, float]
 NETWORK_ROWS_PER_VARIABLE = 15  # in each group; with more, fit() uses no penalty
 LOGIT_ROWS_PER_VARIABLE = 10  # in the smaller group; with more, fit() selects nothing
+MODERATED_VARIABLES = 50  # with fewer, means borrow no variance from each other
+MODERATED_FREEDOM = 7  # residual, for each group; nor do they with more
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 
 
@@ -211,19 +213,26 @@ class Plan(ABC):
 
 @dataclass(frozen=True)
 class MeansPlan(Plan):
-    """``spread`` holds each group's standard deviations, of rows or of clusters."""
+    """``spread`` holds each group's standard deviations, of rows or of clusters.
+
+    ``borrowed`` is the degrees of freedom that the variables lend to a small design.
+    """
+
+    borrowed: float = field(default=0.0, metadata={"optional": True})
 
     def reversed(self) -> Plan:
         return replace(super().reversed(), spread=self.spread[::-1])
 
     def _can_discover(self, sizes: Sizes) -> bool:
-        return bool(self.cluster_rows) or super()._can_discover(sizes)  # by rotations
+        rotates = self.cluster_rows or self.p >= MODERATED_VARIABLES
+        return bool(rotates) or super()._can_discover(sizes)
 
     def _chance(self, effect: float, sizes: Sizes, spread: Array, bar: float) -> float:
         n = np.array(sizes)
         parts = spread**2 / n
         shares = parts / parts.sum()
         freedom = n[0] - 1 if self.paired else 1 / (shares**2 / (n - 1)).sum()
+        freedom += self.borrowed * (freedom <= 2 * MODERATED_FREEDOM)
         t = -stdtrit(freedom, ndtr(-bar))
         # The normal approximation to the noncentral t distribution.
         lead = effect / math.sqrt(parts.sum()) - t * (1 - 1 / (4 * freedom))
@@ -242,6 +251,7 @@ class NetworkPlan(Plan):
     precision: bool = False
     tied: bool = False
     gain: float = 1.2
+    marginal: bool = field(default=False, metadata={"optional": True})
 
     @property
     def tests(self) -> int:
@@ -252,11 +262,13 @@ class NetworkPlan(Plan):
         return math.inf if self.precision else 1
 
     def penalised(self, sizes: Sizes) -> bool:
+        if self.marginal:
+            return False
         return self.tied or min(self._rows(sizes)) < NETWORK_ROWS_PER_VARIABLE * self.p
 
     def error(self, sizes: Sizes) -> float:
         """Fisher's standard error, at unit spread."""
-        lost = 3 if self.penalised(sizes) else self.p + 1
+        lost = 3 if self.marginal or self.penalised(sizes) else self.p + 1
         return math.sqrt(sum(1 / max(n - lost, 1) for n in self._rows(sizes)))
 
     def _widening(self, sizes: Sizes) -> float:

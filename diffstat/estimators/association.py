@@ -24,10 +24,11 @@ from diffstat.study.least_squares import filled_by_fit
 
 @dataclass(frozen=True)
 class Target:
-    """Which network is compared: precision or partial correlation; of ranks or not."""
+    """Precisions, or partial or ``marginal`` correlations; of ranks or not."""
 
     precision: bool = False
     ranks: bool = True
+    marginal: bool = False
 
 
 class Association:

@@ -196,15 +196,19 @@ class DifferenceClassifier(Classifier):
 
 @dataclass(frozen=True)
 class NoClassifier(Classifier):
-    """That of three or more groups, which have no one log-odds.
+    """That of three or more groups, or of correlations, which give no one log-odds.
 
-    For networks, ``diagonals`` has those of the groups' precision matrices.
+    For networks, ``diagonals`` has those of the groups' matrices.
     """
 
     diagonals: Array | None = None
+    loss = "isotropic"  # each parameter stands alone, as means do
+
+    def reversed(self) -> "NoClassifier":
+        return self
 
     def log_odds(self, X: Array, Z: Array) -> Array:
-        raise ValueError("log-odds need two groups")
+        raise ValueError("correlations give no rule to predict by; partial ones do")
 
     def sparsity(self) -> int:
         return 0

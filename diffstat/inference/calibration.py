@@ -77,9 +77,9 @@ def calibrate(
         overall.append(part.overall)
         strength.append(part.strength)
         if part.nodes is not None and own.nodes is not None:
-            bar = _bar(own.nodes)
-            reached[0] += (part.nodes >= bar).sum(0)
-            reached[1] += (part.nodes.max(1, keepdims=True) >= bar).sum(0)
+            level = bar(own.nodes)
+            reached[0] += (part.nodes >= level).sum(0)
+            reached[1] += (part.nodes.max(1, keepdims=True) >= level).sum(0)
 
     count = beyond.draws
     least, total = max(least_pvalue, 1 / (count + 1)), (count + 1) * len(bins)
@@ -143,7 +143,7 @@ def _step_up(tail: Array, observed: Indices) -> Array:
     return np.minimum.accumulate(np.where(observed > 0, rate, 1))
 
 
-def _bar(observed: Array) -> Array:
+def bar(observed: Array) -> Array:
     """What a draw must reach to count as being as extreme.
 
     One that repeats the observed labels must count, though it may have been solved in
@@ -153,7 +153,7 @@ def _bar(observed: Array) -> Array:
 
 
 def _share_as_large(values: Array, least: float) -> float:
-    return max(float(np.mean(values >= _bar(values[0]))), least)
+    return max(float(np.mean(values >= bar(values[0]))), least)
 
 
 def _combined_test(summaries: Array, least: float) -> TestResult:

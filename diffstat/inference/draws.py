@@ -52,6 +52,14 @@ class Null(NamedTuple):
     stream: int = 0  # sources with different streams get different random numbers
 
 
+class Draws(NamedTuple):
+    """Draw zero, the others, and the least p-value that the design allows."""
+
+    observed: Scores
+    null: Null
+    least_pvalue: float
+
+
 def shuffles(statistic: Statistic, exchange: Exchange, count: int) -> Null:
     """The statistic under shuffled labels."""
 

@@ -26,6 +26,8 @@ from diffstat.solvers.registry import Method, get_solver
 _RIDGE = 1e-7  # a shuffled group's correlations can be singular
 _TOL = 1e-5  # debiasing removes the solver's error to first order
 _FULL_WEIGHTING = 0.35  # the penalty from which an error is wholly the weighted one
+# A precision matrix, its penalty and, unless it follows from the rows, Theta S Theta.
+_Network = tuple[SparseAnswer, float, Any]
 
 
 class Edges(NamedTuple):
@@ -67,12 +69,14 @@ class EdgeContrasts:
         p, n = association.values.shape
         self.light = p < 60 and n * p * p < 4e6
         self.batch = max(20_000 // (p * p), 10 if p < 300 else 4 if p < 1500 else 1)
-        self.penalised = not all(
+        self.marginal = association.target.marginal
+        self.penalised = not self.marginal and not all(
             can_be_inverted(association, g) for g in association.groups
         )
         # Rounding to single precision is far below the solver's tolerance, but would
         # ruin a plain inverse, and gains nothing on a few variables.
-        self.dtype = np.float32 if self.penalised and p >= 60 else np.float64
+        inverted = not (self.penalised or self.marginal)
+        self.dtype = np.float64 if inverted or p < 60 else np.float32
         self.spare: list[_Workspace] = []  # fresh memory is slow to touch
         self.untested = untested_edges(association)
         self.clusters = association.study.units if association.study.clustered else None
@@ -97,16 +101,19 @@ class EdgeContrasts:
             space.tables[:, 0, self.untested] = values.mean(axis=0)
         return groups
 
-    def __call__(self, labels: Labels, rng: np.random.Generator) -> Scores:
+    def __call__(self, labels: Labels, rng: np.random.Generator | None) -> Scores:
+        """Without a generator, the observed labels get their own gaps."""
         try:
             space = self.spare.pop()
         except IndexError:
             space = _Workspace(self.association, self.dtype)
         count, _, m = space.tables.shape
         z = np.empty((len(labels), m if count == 2 else count * m), self.dtype)
-        copies, strength = rng.integers(len(self.orders), size=len(labels)), []
+        copies, strength = np.zeros(len(labels), int), []
+        if rng is not None:
+            copies = rng.integers(len(self.orders), size=len(labels))
         for row, codes, copy in zip(z, labels, copies, strict=True):
-            turn = rng.random() if self.association.gaps else 0
+            turn = rng.random() if rng and self.association.gaps else 0
             first, second, *more = self.groups(codes, copy, space, turn)
             if more:
                 row[:] = distances(space.tables).ravel()
@@ -128,14 +135,27 @@ class EdgeContrasts:
         )
         kernel.compare(a.table, b.table, diagonals, weighting, studentised, out)
 
-    def _precision(self, S: NDArray[Any], n: int) -> SparseAnswer:
-        """The graphical lasso, at the penalty for so many rows."""
+    def _penalised(self, S: Any, measured: Any, X: Any, U: Any, n: int) -> _Network:
+        """The graphical lasso; ``U`` gets its product with ``X``."""
+        # Shuffled clusters give groups of other sizes, which must be shrunk alike.
+        n = n if self.clusters is None else min(self.association.study.sizes)
         weights, penalty = self.association.penalty_weights, network_penalty(n, len(S))
         try:
-            return self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
+            answer = self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
         except NoOptimumError:  # gaps leave correlations indefinite, but seldom so far
             S = correlation(clip_spectrum(S.astype(float), n))
-            return self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
+            answer = self.glasso.sparse(PrecisionProblem(S, weights), penalty, tol=_TOL)
+        kernel.multiply(theta := answer[0], X, U)
+        if measured is None:
+            return answer, penalty, None
+        # Rescaling to a unit diagonal weakens correlations much as the ties did, so a
+        # penalised estimate is debiased towards those from before.
+        sandwich = np.array(measured, X.dtype, order="C")
+        np.fill_diagonal(sandwich, 1)
+        half = np.empty_like(sandwich)
+        kernel.multiply(theta, sandwich, half)
+        kernel.multiply(theta, half.T.copy(), sandwich)
+        return answer, penalty, sandwich
 
     def _edges(
         self, g: int, member: Mask, copy: Any, space: _Workspace, turn: float
@@ -155,34 +175,19 @@ class EdgeContrasts:
             X /= association.signal[g, :, None].astype(X.dtype)
             association.complete(S, gaps)
             measured = S
-        if tied or (gaps and not self.penalised):
-            measured = clip_spectrum(S, n, table.dtype)
-            S = correlation(measured)
-
-        penalty, gap, converged = 0.0, 0.0, True
-        if self.penalised:
-            # Shuffled clusters give groups of other sizes, which must be shrunk alike.
-            rows = n if self.clusters is None else min(association.study.sizes)
-            penalty = network_penalty(rows, p)
-            theta, gap, converged = self._precision(S, rows)
-            kernel.multiply(theta, X, U)
+        if self.marginal:
+            # One debiasing step from the empty network gives the correlations.
+            theta, U, penalty, gap, converged = _identity(p), X, 0.0, 0.0, True
+            sandwich = None if measured is None else np.array(S, table.dtype, order="C")
+            overall = (np.abs(S).sum(dtype=float) - S.trace()) / 2
         else:
-            inverse = np.linalg.inv(S + _RIDGE * np.eye(p))
-            theta = SparsePrecision.of((inverse + inverse.T) / 2)
-            np.matmul(inverse, X, out=U)
-
-        sandwich = None
-        if measured is not None and self.penalised:
-            # Rescaling to a unit diagonal weakens correlations much as the ties did, so
-            # a penalised estimate is debiased towards those from before.
-            sandwich = np.array(measured, table.dtype, order="C")
-            np.fill_diagonal(sandwich, 1)
-            half = np.empty_like(sandwich)
-            kernel.multiply(theta, sandwich, half)
-            kernel.multiply(theta, half.T.copy(), sandwich)
-        elif measured is not None:
-            sandwich = inverse @ S @ inverse
-        freedom = max(n - len(loadings) - 1 - (2 if self.penalised else p), 1)
+            if tied or (gaps and not self.penalised):
+                measured = clip_spectrum(S, n, table.dtype)
+                S = correlation(measured)
+            fit = self._penalised if self.penalised else _inverted
+            (theta, gap, converged), penalty, sandwich = fit(S, measured, X, U, n)
+        lost = 2 if self.penalised or self.marginal else p
+        freedom = max(n - len(loadings) - 1 - lost, 1)
         unbiased = 1 if self.penalised else max(freedom - 1, 1) / n
         diagonal, strength = kernel.debias(
             theta, U, n, sandwich, deviation,
@@ -197,11 +202,24 @@ class EdgeContrasts:
             theta,
             diagonal,
             deviation,
-            np.array(strength),
+            np.array(2 * [overall] if self.marginal else strength),
             penalty,
             gap,
             converged,
         )
+
+
+def _inverted(S: Any, measured: Any, X: Any, U: Any, n: int) -> _Network:
+    """As `EdgeContrasts._penalised`, but by the plain inverse."""
+    inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
+    np.matmul(inverse, X, out=U)
+    answer = SparsePrecision.of((inverse + inverse.T) / 2), 0.0, True
+    return answer, 0.0, None if measured is None else inverse @ S @ inverse
+
+
+def _identity(p: int) -> SparsePrecision:
+    starts, columns = np.zeros(p + 1, np.intp), np.empty(0, np.intc)
+    return SparsePrecision(np.ones(p), starts, columns, np.empty(0))
 
 
 def distances(tables: NDArray[Any]) -> NDArray[Any]:

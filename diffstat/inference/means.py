@@ -6,12 +6,13 @@ import numpy as np
 
 from diffstat._arrays import is_rounding, nonzero
 from diffstat._typing import Array, Mask
+from diffstat.diagnostics.power import MODERATED_FREEDOM, MODERATED_VARIABLES
 from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import NoClassifier
 from diffstat.estimators.means import MeanShift
 from diffstat.inference import pooling, skew
 from diffstat.inference.calibration import Calibration, calibrate
-from diffstat.inference.draws import Null, Sampler, Scores, shuffles
+from diffstat.inference.draws import Draws, Null, Sampler, Scores, shuffles
 from diffstat.inference.normal import to_normal
 from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inference.regressions import Regressions
@@ -34,34 +35,99 @@ def observed_scores(study: Study) -> Array:
     return to_normal(t, freedom, study.exchange.n_groups - 1)
 
 
-def infer_means(study: Study, sampler: Sampler) -> Tests:
-    """Estimate and test each variable's differences in means."""
-    shift, exchange = MeanShift(study), study.exchange
+def infer_means(study: Study, sampler: Sampler, trend: bool = False) -> Tests:
+    """Estimate and test each variable's differences in means.
+
+    With a ``trend``, a variable's variance is expected to depend on its mean.
+    """
+    shift, contrasts = MeanShift(study), study.exchange.n_groups - 1
     model = linear_model(study, shift.fit)
-    statistic, contrasts = statistic_of(model), exchange.n_groups - 1
+    statistic, moderated = _statistic(model, shift, trend), _is_moderated(model)
     t, bse, freedom = statistic.observed()
     observed = Scores(to_normal(t, freedom, contrasts)[None])
 
-    count = sampler.count(max(_WORK / statistic.cost, 999))
+    count, spread = sampler.count(max(_WORK / statistic.cost, 999)), None
     if isinstance(statistic, Rotations):
         nulls, least, draw = [statistic.null(count)], 0.0, "rotation"
+        borrowed = statistic.borrowed
     else:
         statistic.subtract(_plain(model, observed.z[0]))
         nulls = _nulls(statistic, shift, sampler, count)
-        least, draw = statistic.exchange.least_pvalue(), "permutation"
-    moments, kept = pooling.learn(observed, nulls[0], sampler)
-    standard = moments.beside_normal()
-    calibration = calibrate(
-        observed, pooling.tallies(nulls, kept, sampler, standard, 0), standard,
-        fdr=sampler.fdr, least_pvalue=least, at_least_normal=not model.small,
-    )  # fmt: skip
+        least, draw, borrowed = statistic.exchange.least_pvalue(), "permutation", 0.0
+    if moderated:
+        calibration = _gated(observed, nulls[0], sampler)
+    else:
+        moments, kept = pooling.learn(observed, nulls[0], sampler)
+        standard = moments.beside_normal()
+        spread = standard.spread(observed.z[0])
+        calibration = calibrate(
+            observed, pooling.tallies(nulls, kept, sampler, standard, 0), standard,
+            fdr=sampler.fdr, least_pvalue=least, at_least_normal=not model.small,
+        )  # fmt: skip
 
     estimate = _estimate(model, shift, calibration, sampler.fdr)
-    name, spread = _name(study, model), standard.spread(observed.z[0])
+    name = "moderated" if moderated else _name(study, model)
     if contrasts > 1:
-        return Screen(f"{name} F", estimate, observed.z[0] / spread, calibration, draw)
+        scores = observed.z[0] / (1 if spread is None else spread)
+        return Screen(f"{name} F", estimate, scores, calibration, draw, borrowed)
     return Inference(
-        f"{name} t", estimate, bse, calibration, freedom, spread, draw=draw
+        f"{name} t", estimate, bse, calibration, freedom, spread,
+        draw=draw, borrowed=borrowed,
+    )  # fmt: skip
+
+
+def draw_means(study: Study, sampler: Sampler, trend: bool = False) -> Draws:
+    """The scores of `infer_means`, and their draws if no variable differs at all."""
+    shift, exchange = MeanShift(study), study.exchange
+    statistic = _statistic(linear_model(study, shift.fit), shift, trend)
+    t, _, freedom = statistic.observed()
+    observed = Scores(to_normal(t, freedom, exchange.n_groups - 1)[None])
+    count = sampler.count(max(_WORK / statistic.cost, 999))
+    if isinstance(statistic, Rotations):
+        return Draws(observed, statistic.null(count), 0)
+    null = shuffles(statistic, statistic.exchange, count)
+    return Draws(observed, null, statistic.exchange.least_pvalue())
+
+
+def _statistic(
+    model: LinearModel, shift: MeanShift, trend: bool
+) -> Regressions | Rotations:
+    if not _is_moderated(model):
+        return statistic_of(model)
+    statistic = Rotations(model)
+    statistic.moderate(shift.middle if trend else None)
+    return statistic
+
+
+def _is_moderated(model: LinearModel) -> bool:
+    """Whether there are many variables, and too few units to test each on its own."""
+    exchange = model.exchange
+    freedom = len(model.X) - model.directions.shape[1] - exchange.n_groups + 1
+    few = min(freedom, exchange.freedom) <= MODERATED_FREEDOM * exchange.n_groups
+    return few and model.X.shape[1] >= MODERATED_VARIABLES
+
+
+def _gated(observed: Scores, null: Null, sampler: Sampler) -> Calibration:
+    """The t distribution's p-values; but no q-value is below the global test's p-value.
+
+    Correlated variables make false discoveries all at once, and far more often than
+    the rate allows. Rotations keep those correlations, so the global test sees it. They
+    cannot give the p-values, as they turn a real difference into a large null score.
+    """
+    standard = pooling.Standard(np.zeros(observed.z.shape[1]))
+    draws = pooling.tallies([null], None, sampler, standard, 0)
+    tallies = (tally._replace(counts=0 * tally.counts) for tally in draws)
+    calibration = calibrate(
+        observed, tallies, standard,
+        fdr=sampler.fdr, least_pvalue=0, at_least_normal=True,
+    )  # fmt: skip
+    gate = calibration.overall.pvalue
+    error = np.sqrt(gate * (1 - gate) / null.size)
+    return replace(
+        calibration,
+        qvalues=np.maximum(calibration.qvalues, gate),
+        borderline=(calibration.qvalues <= sampler.fdr)
+        & (abs(gate - sampler.fdr) < 2 * error),
     )
 
 

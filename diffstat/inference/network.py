@@ -8,12 +8,12 @@ from diffstat._arrays import nonzero
 from diffstat._typing import Array
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate
-from diffstat.estimators.classifiers import NoClassifier
+from diffstat.estimators.classifiers import Classifier, NoClassifier
 from diffstat.estimators.network import Networks
 from diffstat.estimators.triangle import edge_products
 from diffstat.inference import pooling
 from diffstat.inference.calibration import calibrate
-from diffstat.inference.draws import Sampler, Scores, shuffles
+from diffstat.inference.draws import Draws, Sampler, Scores, shuffles
 from diffstat.inference.edges import EdgeContrasts, Edges, distances
 from diffstat.inference.normal import chi_to_normal
 from diffstat.inference.record import Inference, Screen, Tests
@@ -26,17 +26,33 @@ _DRAWS_PER_COPY, _MOST_LATENT = 10, 2**25  # of the latent values; and of their 
 
 def infer_network(study: Study, target: Target, sampler: Sampler) -> Tests:
     """Estimate and test the difference for every pair of variables."""
+    infer = _contrast if len(study.sizes) == 2 else _screen
+    return infer(*_prepare(study, target, sampler), sampler)
+
+
+def draw_network(study: Study, target: Target, sampler: Sampler) -> Draws:
+    """The scores of `infer_network`, and their draws."""
+    statistic, _, exchange, count = _prepare(study, target, sampler)
+    observed = statistic(exchange.group[None], None)
+    return Draws(
+        observed, shuffles(statistic, exchange, count), exchange.least_pvalue()
+    )
+
+
+def _prepare(
+    study: Study, target: Target, sampler: Sampler
+) -> tuple[EdgeContrasts, Networks, Exchange, int]:
     (n, p), networks = study.X.shape, Networks(study, target)
     count = sampler.count(min(_WORK / (p * p * (n + 1000)), 1999))
     copies = max(min(count // _DRAWS_PER_COPY, _MOST_LATENT // (n * p)), 1)
     statistic = EdgeContrasts(networks, copies, np.random.default_rng(sampler.entropy))
     # Covariates are regressed out of every draw, so they need not limit the shuffles.
-    exchange = study.without_covariates().exchange
-    infer = _contrast if exchange.n_groups == 2 else _screen
-    return infer(statistic, networks, exchange, sampler, count)
+    return statistic, networks, study.without_covariates().exchange, count
 
 
 def _method(statistic: EdgeContrasts) -> str:
+    if statistic.association.target.marginal:
+        return "Fisher's z of correlations"
     penalised = statistic.penalised
     return "debiased graphical lassos" if penalised else "inverse correlation matrices"
 
@@ -45,8 +61,8 @@ def _contrast(
     statistic: EdgeContrasts,
     networks: Networks,
     exchange: Exchange,
-    sampler: Sampler,
     count: int,
+    sampler: Sampler,
 ) -> Inference:
     study, target, p = networks.study, networks.target, len(networks.values)
     first, second = groups = statistic.groups(exchange.group)
@@ -80,9 +96,11 @@ def _contrast(
         slope = _to_correlations(values)
     params, bse = values[1] - values[0], slope * error
 
-    precisions = [_in_rows_units(group, networks) for group in groups]
+    classifier: Classifier = NoClassifier(np.ones((2, p)))
+    if not target.marginal:
+        classifier = networks.classifier(*(_in_rows_units(g, networks) for g in groups))
     estimate = Estimate(
-        params, values, networks.classifier(*precisions),
+        params, values, classifier,
         max(first.penalty, second.penalty), first.gap + second.gap,
         first.converged and second.converged,
     )  # fmt: skip
@@ -101,8 +119,8 @@ def _screen(
     statistic: EdgeContrasts,
     networks: Networks,
     exchange: Exchange,
-    sampler: Sampler,
     count: int,
+    sampler: Sampler,
 ) -> Screen:
     """Cochran's Q for each edge, once each group has lost its bias under the null."""
     groups, p = statistic.groups(exchange.group), len(networks.values)

@@ -59,14 +59,15 @@ def plan_means(
     else:
         error = inference.bse * (1 if inference.spread is None else inference.spread)
     variance = np.ones((2, len(error)))
-    if not exchange.crossed and not exchange.clustered:
+    borrowed = 0.0 if inference is None else inference.borrowed
+    if not (exchange.crossed or exchange.clustered or borrowed):
         for part in pieces(len(error), len(study.y)):
             rows = shift.standardise(study, part)
             for g, member in enumerate(study.members):
                 variance[g, part] = np.nanvar(rows[member], axis=0, ddof=1)
     variance += 1e-12
     spread = np.sqrt(variance / (1 / np.array(exchange.sizes) @ variance)) * error
-    return MeansPlan(spread=spread, **_shared(study, inference, fdr))
+    return MeansPlan(spread=spread, borrowed=borrowed, **_shared(study, inference, fdr))
 
 
 def plan_logit(
@@ -112,14 +113,12 @@ def plan_network(
     fdr: float,
 ) -> NetworkPlan:
     """Take a typical edge's noise from its calibrated error, if there is one."""
-    networks = Networks(study, target)
-    plan = NetworkPlan(
-        spread=np.full((2, 1), _noise(networks, estimate)),
-        precision=target.precision,
-        tied=networks.series is not None
-        and (inference is None or estimate.penalty > 0),
-        **_shared(study, inference, fdr),
-    )
+    if target.marginal:
+        plan = NetworkPlan(
+            spread=np.ones((2, 1)), marginal=True, **_shared(study, inference, fdr)
+        )
+    else:
+        plan = _partial_plan(study, target, estimate, inference, fdr)
     if inference is None:
         return plan
     step = len(inference.bse) // 100_000 + 1
@@ -133,6 +132,23 @@ def plan_network(
     error *= (inference.far_bse[::step] / inference.bse[::step]) ** 0.5
     return replace(
         plan, gain=min(1.1 * plan.spread[0, 0] / float(np.median(error)), 1.22)
+    )
+
+
+def _partial_plan(
+    study: Study,
+    target: Target,
+    estimate: Estimate,
+    inference: Inference | None,
+    fdr: float,
+) -> NetworkPlan:
+    networks = Networks(study, target)
+    return NetworkPlan(
+        spread=np.full((2, 1), _noise(networks, estimate)),
+        precision=target.precision,
+        tied=networks.series is not None
+        and (inference is None or estimate.penalty > 0),
+        **_shared(study, inference, fdr),
     )
 
 

@@ -30,6 +30,7 @@ class Inference:
     far_bse: Array | None = None
     limit: float = np.inf  # that no difference can pass
     draw: str = field(default="permutation", metadata={"optional": True})
+    borrowed: float = field(default=0.0, metadata={"optional": True})  # of the freedom
 
     def scores(self, places: Indices | slice = slice(None)) -> Array:
         """The absolute calibrated scores, which order even those of equal p-value."""
@@ -97,6 +98,7 @@ class Screen:
     statistic: Array
     calibration: Calibration
     draw: str = "permutation"
+    borrowed: float = field(default=0.0, metadata={"optional": True})
 
     def scores(self, places: Indices | slice = slice(None)) -> Array:
         return self.statistic[places]

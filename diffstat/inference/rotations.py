@@ -16,13 +16,20 @@ from scipy.special import fdtri
 from diffstat._arrays import inverse_root, nonzero
 from diffstat._typing import Array
 from diffstat.inference.draws import Null, Scores
+from diffstat.inference.moderation import variance_prior
 from diffstat.inference.normal import to_normal
 from diffstat.study.least_squares import OwnRows
 from diffstat.study.linear import LinearModel
 
 
 class Rotations:
-    """The classical t or F test of each variable, with one variance for all rows."""
+    """The classical t or F test of each variable, with one variance for all rows.
+
+    Attributes
+    ----------
+    borrowed : float
+        The degrees of freedom that `moderate` added to each variable's ``freedom``.
+    """
 
     def __init__(self, model: LinearModel) -> None:
         self.fit = fit = model.fit
@@ -43,6 +50,13 @@ class Rotations:
         self.left *= self.usable[:, None]
         self.freedom = np.maximum(self.freedom, 1)
         self.cost = self.left.size + 200 * len(self.left) + 1000 * present.shape[1]
+        self.borrowed, self.lent = 0.0, np.zeros(len(self.left))
+
+    def moderate(self, levels: Array | None) -> None:
+        """Add a prior's sum of squares to each variable's own, in every draw."""
+        prior = variance_prior(self.fit.squares * self.usable, self.freedom, levels)
+        self.borrowed, self.freedom = prior.freedom, self.freedom + prior.freedom
+        self.lent = prior.freedom * prior.variance
 
     def _test(self, directions: Array) -> Array:
         """Of each set of directions: t, or the root of F times their count."""
@@ -53,7 +67,8 @@ class Rotations:
             sums[..., columns] = left @ self.left[columns].T
         explained = np.einsum("bkj,bkj->bj", sums, sums)
         size = sums[:, 0] if self.contrasts == 1 else np.sqrt(explained)
-        t: Array = size * np.sqrt(self.freedom / np.maximum(1 - explained, 1e-14))
+        left = 1 - explained + self.lent / nonzero(self.fit.null_squares)
+        t: Array = size * np.sqrt(self.freedom / np.maximum(left, 1e-14))
         return t
 
     def observed(self) -> tuple[Array, Array, Array]:
@@ -63,8 +78,8 @@ class Rotations:
         a fit is then the sign test's: a half for each degree of freedom.
         """
         fit, t = self.fit, self._test(self.fit.indicators.T[None])[0]
-        variance = fit.squares / self.freedom
-        tied = np.flatnonzero(self.usable & (fit.squares == 0))
+        variance = (fit.squares + self.lent) / self.freedom
+        tied = np.flatnonzero(self.usable & (variance == 0))
         k, freedom = self.contrasts, self.freedom[tied]
         ratio = k * fdtri(k, freedom, 1 - 0.5 ** np.minimum(freedom, 40))
         t[tied] = np.copysign(np.sqrt(ratio), t[tied])

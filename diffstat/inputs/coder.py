@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from diffstat._typing import Array
 from diffstat._words import listing
 from diffstat.columns.frames import to_pandas
 from diffstat.inputs.tables import aligned, as_frame, as_numbers
+from diffstat.study.normalization import Normalizer
 
 if TYPE_CHECKING:
     from diffstat.formula.design import Encoder
@@ -26,6 +27,7 @@ class RowCoder:
     formula: "Encoder | None"
     covariate_columns: list[Hashable]
     covariates: "Encoder | None"
+    normalizer: Normalizer | None = field(default=None, metadata={"optional": True})
 
     def encode(self, exog: Any, covariates: Any) -> tuple[Array, Array]:
         coded, labelled = None, isinstance(exog, pd.DataFrame)
@@ -34,7 +36,8 @@ class RowCoder:
             if not isinstance(exog, pd.DataFrame | dict):
                 raise ValueError("a model from a formula predicts from a data frame")
             exog, coded = self.formula.encode(pd.DataFrame(exog))
-        table = self._select(exog, self.columns, self.analysed, "exog")
+        read = self.normalizer.columns if self.normalizer else self.analysed
+        table = self._select(exog, self.columns, read, "exog")
         if self.covariates is not None:
             if covariates is None and not isinstance(exog, pd.DataFrame):
                 raise ValueError(
@@ -48,7 +51,10 @@ class RowCoder:
         elif covariates is not None:
             raise ValueError("this model takes no covariates apart from exog")
         Z = np.empty((len(table), 0)) if coded is None else as_numbers(coded)
-        return as_numbers(table), Z
+        X = as_numbers(table)
+        if self.normalizer:
+            X = self.normalizer(X)[:, np.searchsorted(read, self.analysed)]
+        return X, Z
 
     def _by_name(self, values: Any, columns: list[Hashable]) -> Any:
         """What has names of its own, as a data frame; a Series may be one row."""

@@ -13,6 +13,7 @@ from diffstat._arrays import basis, inverse_root, nonzero, pieces, rows_of
 from diffstat._typing import Array, Mask
 from diffstat._words import listing
 from diffstat.models._rows import Levels
+from diffstat.record.layout import Presence
 from diffstat.study import Study
 from diffstat.study.adjusted import Adjusted
 from diffstat.study.clusters import Clustered, summing
@@ -73,6 +74,20 @@ def too_few_values(study: Study, levels: Levels) -> Iterator[tuple[str, Mask]]:
         unit = "clusters" if study.clustered else "complete subjects"
         for level, count in zip(levels, counts, strict=True):
             yield f"values from under two {unit} in {level}", count < 2
+
+
+def in_some_groups_only(study: Study, names: "pd.Index[Any]") -> list[Presence]:
+    """Variables with no value in one group and several in another; the most first."""
+    if not study.has_gaps:
+        return []
+    present = ~np.isnan(study.X)
+    counts = np.array([present[member].sum(axis=0) for member in study.members]).T
+    places = np.flatnonzero((counts.min(axis=1) == 0) & (counts.max(axis=1) >= 2))
+    shares = (counts[places] / study.sizes).max(axis=1)
+    places = places[np.argsort(-shares, kind="stable")]
+    return list(
+        map(Presence, names[places].tolist(), map(tuple, counts[places].tolist()))
+    )
 
 
 def is_confounded(study: Study) -> Mask:

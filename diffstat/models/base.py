@@ -2,7 +2,7 @@
 
 import copy
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -10,12 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from diffstat._checks import as_penalties, check_stopping
+from diffstat._typing import Array, Indices
 from diffstat._words import listing
 from diffstat.diagnostics.power import Plan
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.inference.calibration import Calibration
-from diffstat.inference.draws import Sampler
+from diffstat.inference.draws import Draws, Sampler
 from diffstat.inference.record import Inference, Tests
+from diffstat.inference.sets import calibrate_sets
 from diffstat.inference.stages import after_screen
 from diffstat.models._rows import PICK_TWO
 from diffstat.models._weights import term_weights
@@ -60,6 +62,10 @@ class DiffModel(GroupData):
         Whether to refuse missing values, to use every cell that is present, or to drop
         and count the incomplete rows. Cells are assumed to be missing for reasons that
         are unrelated to their values, though perhaps related to the group.
+    normalize : {"counts", "clr", "log", "none"}, optional
+        For sequencing counts, microbiome data and intensities: put them on a log2
+        scale, the first two at a common depth and without their low counts. By default
+        counts are recognised, and other values are left alone.
 
     Attributes
     ----------
@@ -72,6 +78,7 @@ class DiffModel(GroupData):
     _kinds: ClassVar[tuple[str, ...]]  # of solver
     _estimator: Build
     _infer: Callable[..., Tests]  # from a study and a sampler
+    _draw: Callable[..., Draws] | None = None  # likewise, if it can test sets
     _plan: Callable[..., Plan]  # from a study, its estimate, any inference and the fdr
     _ranking_settings: ClassVar[Options] = {}  # of the estimator, to select stably
 
@@ -107,17 +114,27 @@ class DiffModel(GroupData):
         sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
             tests = self._infer(self.study, sampler)
-        contrast = None
+        later: Options = {"sets": self._draw and partial(self._test_sets, sampler)}
         if isinstance(tests, Inference):
             tests = replace(tests, limit=self._estimand.limit)
         else:
             # A generator may have moved on by the time that a contrast is wanted.
             seed = rng if isinstance(rng, numbers.Integral) else sampler.entropy
-            contrast = partial(self._contrast, sampler, seed, tests.calibration)
+            later["contrast"] = partial(
+                self._contrast, sampler, seed, tests.calibration
+            )
         fit = self._record(
-            tests.method, tests.estimate, rng, {}, None, tests, fdr, contrast
+            tests.method, tests.estimate, rng, {}, None, tests, fdr, later
         )
         return InferenceResults(self, fit)
+
+    def _test_sets(
+        self, sampler: Sampler, sets: Sequence[Indices]
+    ) -> tuple[Array, Array]:
+        assert self._draw is not None
+        with one_blas_thread():
+            draws = self._draw(self.study, sampler)
+            return calibrate_sets(draws, sampler, sets, self.layout.count)
 
     def _contrast(
         self, sampler: Sampler, seed: Seed, screen: Calibration, first: int, second: int
@@ -125,7 +142,9 @@ class DiffModel(GroupData):
         """A fit to two of the groups, with q-values that count the other tests too."""
         part, groups = copy.copy(self), len(self.layout.levels)
         part.study = self.study.between(first, second)
-        part.row_labels = self.row_labels[np.isin(self.study.group, (first, second))]
+        rows = np.isin(self.study.group, (first, second))
+        part.row_labels = self.row_labels[rows]
+        part.depths = None if self.depths is None else self.depths[rows]
         part.layout = self.layout.between(first, second, Clusters.of(part.study))
         fit = part.fit(
             fdr=sampler.fdr,
@@ -292,14 +311,16 @@ class DiffModel(GroupData):
         rebuild: Callable[[], Estimator] | None = None,
         inference: Tests | None = None,
         fdr: float = 0.05,
-        contrast: Callable[[int, int], Fit] | None = None,
+        later: Options | None = None,
         **found: Any,
     ) -> Fit:
         plan = partial(self._plan, self.study, estimate, inference, fdr)
+        rows = Rows(
+            self.study, self.row_labels, plan, rebuild, self.depths, **later or {}
+        )
         return Fit(
             layout=self.layout, formula=self.formula, set_aside=self.set_aside,
-            coder=self.coder,
-            rows=Rows(self.study, self.row_labels, plan, rebuild, contrast),
+            coder=self.coder, rows=rows,
             seed=int(rng) if isinstance(rng, numbers.Integral) else None,
             settings=_given(**settings),
             method=method, estimate=estimate, inference=inference, fdr=fdr, **found,

@@ -12,15 +12,16 @@ import pandas as pd
 from diffstat._arrays import basis
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
-from diffstat.columns.frames import to_pandas
+from diffstat.columns.frames import annotated_frame, is_anndata, to_pandas
 from diffstat.columns.identifiers import SAVED_ROW_NAMES
 from diffstat.inputs import tables
 from diffstat.inputs.coder import RowCoder
 from diffstat.inputs.tables import Designed
 from diffstat.models import _columns, _rows, _units
+from diffstat.models._counts import normalized
 from diffstat.models._rows import Levels
 from diffstat.models._units import keep_rows
-from diffstat.record.estimand import Estimand
+from diffstat.record.estimand import Estimand, on_log_scale
 from diffstat.record.layout import Clusters, Layout
 from diffstat.results.base import Named
 from diffstat.study import Study
@@ -44,6 +45,7 @@ class GroupData(Named):
         clusters: Any = None,
         reference: Any = None,
         missing: str = "raise",
+        normalize: str | None = None,
     ) -> None:
         if missing not in ("available", "drop", "raise"):
             raise ValueError(
@@ -95,6 +97,9 @@ class GroupData(Named):
         # Results read the rows long after the fit, when the user's may have changed.
         private = designed is not None or tables.is_copy(X, table)
         X = tables.own_part(X, keep, np.ones(X.shape[1], bool), private)
+        smallest = int(np.bincount(group[keep]).min())
+        scaled = normalized(X, normalize, table.columns, rows[keep], smallest)
+        X, normalizer, self.depths = scaled.X, scaled.normalizer, scaled.depths
         study = Study(X, group[keep], Z[keep], kept.units, kept.clustered)
         if study.clustered:
             _units.require_clusters(study, levels)
@@ -105,9 +110,13 @@ class GroupData(Named):
             if self._compares_within_units(study):
                 adjusted_for, idle = _units.acting_terms(study, terms)
         self.set_aside: dict[Hashable, str] = {}
-        usable, notes = self._usable_columns(study, table.columns, levels)
+        usable, notes = self._usable_columns(
+            study, table.columns, levels, scaled.left_out
+        )
+        notes = scaled.notes + notes
         notes += [*_rows.describe_gaps(study.X, table.columns), *kept.notes, *idle]
 
+        presence = _columns.in_some_groups_only(study, table.columns)
         X = tables.own_part(X, np.ones(len(X), bool), usable, private=True)
         self.study = dataclasses.replace(study, X=X)
         self.row_labels, self.covariate_terms = rows[keep], terms
@@ -119,9 +128,10 @@ class GroupData(Named):
             designed.encoder if designed else None,
             given_names,
             encoder,
+            normalizer,
         )
         self.layout = Layout(
-            estimand=self._estimand,
+            estimand=on_log_scale(self._estimand) if normalizer else self._estimand,
             label_name=name,
             levels=levels,
             sizes=study.sizes,
@@ -131,6 +141,8 @@ class GroupData(Named):
             paired=pairs is not None,
             notes=[*(designed.notes if designed else tables.notes_of(table)), *notes],
             clusters=Clusters.of(study),
+            normalization=normalizer.describe() if normalizer else None,
+            presence=presence,
         )
 
     @classmethod
@@ -155,7 +167,7 @@ class GroupData(Named):
             ``.`` is every column with no other role. Formulas run as Python code, so
             use only those that you trust.
         data : pandas.DataFrame
-            Or a polars or Arrow table.
+            Or a polars or Arrow table; or an AnnData, where ``.`` leaves out ``obs``.
         subset : array_like, optional
             The rows to use: a mask, or labels of the index.
         drop_cols : list of str, optional
@@ -173,6 +185,8 @@ class GroupData(Named):
         if context is None:
             caller = sys._getframe(1)
             context = {**caller.f_globals, **caller.f_locals}
+        annotations = list(data.obs.columns) if is_anndata(data) else []
+        data = annotated_frame(data) if is_anndata(data) else data
         data = pd.DataFrame(data) if isinstance(data, dict) else to_pandas(data)
         if not isinstance(data, pd.DataFrame):
             raise ValueError(
@@ -196,7 +210,8 @@ class GroupData(Named):
             ids = {role: tables.subset_of(own, subset) for role, own in ids.items()}
 
         design = build_design(
-            formula, data, exclude=[*drop, *(own.name for own in ids.values())],
+            formula, data,
+            exclude=[*drop, *annotations, *(own.name for own in ids.values())],
             context=context, units=ids.get("clusters", ids.get("pairs")),
         )  # fmt: skip
         for name in drop:
@@ -213,10 +228,8 @@ class GroupData(Named):
         designed = Designed(
             exog, design.adjusted_for, tables.notes_of(data), formula, design.encoder
         )
-        return cls(
-            design.endog, designed,
-            covariates=design.covariates, missing=missing, **ids, **options,
-        )  # fmt: skip
+        options |= ids | {"covariates": design.covariates, "missing": missing}
+        return cls(design.endog, designed, **options)
 
     @property
     def endog(self) -> Array:
@@ -248,12 +261,16 @@ class GroupData(Named):
                 )
 
     def _usable_columns(
-        self, study: Study, names: "pd.Index[Any]", levels: Levels
+        self,
+        study: Study,
+        names: "pd.Index[Any]",
+        levels: Levels,
+        known: list[tuple[str, Mask]],
     ) -> tuple[Mask, list[str]]:
         """Set aside the variables whose statistic is undefined, and say why."""
         usable, notes = np.ones(len(names), bool), []
         numbering = ("row numbers", names.isin(SAVED_ROW_NAMES))
-        for cause, unusable in chain([numbering], self._faults(study, levels)):
+        for cause, unusable in chain([numbering], known, self._faults(study, levels)):
             if (unusable := unusable & usable).any():
                 aside: list[Hashable] = names[unusable].tolist()
                 notes.append(f"Set aside ({cause}): {listing(aside, 20)}.")

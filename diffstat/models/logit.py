@@ -16,7 +16,7 @@ class DiffLogit(DiffModel):
 
     Parameters
     ----------
-    endog, exog, covariates, pairs, clusters, reference, missing
+    endog, exog, covariates, pairs, clusters, reference, missing, normalize
         See `diffstat.models.base.DiffModel`.
 
     References

@@ -1,10 +1,13 @@
 """Which variables differ on average?"""
 
 from diffstat.estimators.means import ThresholdedMeans
-from diffstat.inference.means import infer_means
+from diffstat.inference.draws import Draws, Sampler
+from diffstat.inference.means import draw_means, infer_means
 from diffstat.inference.pilot import plan_means
+from diffstat.inference.record import Tests
 from diffstat.models.base import DiffModel
 from diffstat.record.estimand import MEAN
+from diffstat.study import Study
 
 
 class DiffMeans(DiffModel):
@@ -16,7 +19,7 @@ class DiffMeans(DiffModel):
 
     Parameters
     ----------
-    endog, exog, covariates, pairs, clusters, reference, missing
+    endog, exog, covariates, pairs, clusters, reference, missing, normalize
         See `diffstat.models.base.DiffModel`.
 
     References
@@ -35,5 +38,11 @@ class DiffMeans(DiffModel):
     _estimand = MEAN
     _default_method, _kinds = "threshold", ("means",)
     _estimator = ThresholdedMeans
-    _infer, _plan = staticmethod(infer_means), staticmethod(plan_means)
+    _plan = staticmethod(plan_means)
     _drops_for_variables = False
+
+    def _infer(self, study: Study, sampler: Sampler) -> Tests:
+        return infer_means(study, sampler, trend=bool(self.layout.normalization))
+
+    def _draw(self, study: Study, sampler: Sampler) -> Draws:
+        return draw_means(study, sampler, trend=bool(self.layout.normalization))

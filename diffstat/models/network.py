@@ -14,8 +14,8 @@ from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
 from diffstat.estimators.gaps import gaps_of, thin_edges
 from diffstat.estimators.subtracted import SubtractedGlassos
-from diffstat.inference.draws import Sampler
-from diffstat.inference.network import infer_network
+from diffstat.inference.draws import Draws, Sampler
+from diffstat.inference.network import draw_network, infer_network
 from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Tests
 from diffstat.inputs.tables import Designed
@@ -23,12 +23,13 @@ from diffstat.models._columns import is_constant, is_explained, too_few_values
 from diffstat.models._rows import Levels
 from diffstat.models.base import DiffModel
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
-from diffstat.record.estimand import PARTIAL_CORRELATION, PRECISION
+from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION, PRECISION
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 
 _MOST_NAMED = 1000
+_TARGETS = {e.key: e for e in (PARTIAL_CORRELATION, CORRELATION, PRECISION)}
 
 
 def _refuse_nominal(encoder: Any) -> None:
@@ -53,12 +54,13 @@ class DiffNetwork(DiffModel):
 
     Parameters
     ----------
-    endog, exog, covariates, pairs, clusters, reference, missing
+    endog, exog, covariates, pairs, clusters, reference, missing, normalize
         See `diffstat.models.base.DiffModel`.
-    target : {"partial_correlation", "precision"}
-        What is compared. Precision entries are in the variables' own units.
+    target : {"partial_correlation", "correlation", "precision"}
+        What is compared. Correlations, which only `fit` takes, are marginal: they give
+        differential co-expression. Precision entries are in the variables' own units.
     transform : {"normal_scores", "none"}, optional
-        Normal scores, the default for partial correlations, give the latent network
+        Normal scores, the default for correlations, give the latent network
         behind any monotone and perhaps tied measurements. Precision matrices are
         untransformed by default.
 
@@ -94,13 +96,12 @@ class DiffNetwork(DiffModel):
         clusters: Any = None,
         reference: Any = None,
         missing: str = "raise",
+        normalize: str | None = None,
         target: str = "partial_correlation",
         transform: str | None = None,
     ) -> None:
-        if target not in ("partial_correlation", "precision"):
-            raise ValueError(
-                f"target must be 'partial_correlation' or 'precision', not {target!r}"
-            )
+        if target not in _TARGETS:
+            raise ValueError(f"target must be one of {list(_TARGETS)}, not {target!r}")
         if transform not in (None, "normal_scores", "none"):
             raise ValueError(
                 f"transform must be 'normal_scores' or 'none', not {transform!r}"
@@ -108,9 +109,9 @@ class DiffNetwork(DiffModel):
         precision = target == "precision"
         self.target = target
         self.transform = transform or ("none" if precision else "normal_scores")
-        self._target = Target(precision, self.transform == "normal_scores")
-        estimand = PRECISION if precision else PARTIAL_CORRELATION
-        self._estimand = replace(estimand, normal_scores=self._target.ranks)
+        ranks = self.transform == "normal_scores"
+        self._target = Target(precision, ranks, marginal=target == "correlation")
+        self._estimand = replace(_TARGETS[target], normal_scores=ranks)
         if isinstance(exog, Designed) and exog.encoder:
             _refuse_nominal(exog.encoder)
         super().__init__(
@@ -121,6 +122,7 @@ class DiffNetwork(DiffModel):
             clusters=clusters,
             reference=reference,
             missing=missing,
+            normalize=normalize,
         )
         network_jobs("any", *self.study.X.shape)
         if len(thin := thin_edges(self.study)):
@@ -152,7 +154,7 @@ class DiffNetwork(DiffModel):
             The two sample sizes.
         labels : tuple
             The groups' names.
-        target : {"partial_correlation", "precision"}
+        target : {"partial_correlation", "correlation", "precision"}
         """
         return CovarianceNetwork(*stand_in_rows((first, second), nobs, labels), target)
 
@@ -195,6 +197,10 @@ class DiffNetwork(DiffModel):
         threshold: float | None = None,
         network_alpha: float | None = None,
     ) -> Estimator:
+        if self._target.marginal:
+            raise ValueError(
+                "target='correlation' has tests, by fit(), but no sparse estimate"
+            )
         name, offers = method.solver.name, method.solver.capabilities
         if network_alpha is not None and "partial_correlation" not in offers:
             raise ValueError(f"method {name!r} takes no network_alpha")
@@ -215,6 +221,9 @@ class DiffNetwork(DiffModel):
     def _infer(self, study: Study, sampler: Sampler) -> Tests:
         return infer_network(study, self._target, sampler)
 
+    def _draw(self, study: Study, sampler: Sampler) -> Draws:
+        return draw_network(study, self._target, sampler)
+
     def _plan(self, study: Study, *found: Any) -> Plan:
         return plan_network(study, self._target, *found)
 
@@ -223,7 +232,7 @@ class CovarianceNetwork(DiffNetwork):
     """What `DiffNetwork.from_covariance` returns: a model of `stand_in_rows`."""
 
     def __init__(self, endog: Any, exog: Any, target: str) -> None:
-        super().__init__(endog, exog, target=target, transform="none")
+        super().__init__(endog, exog, target=target, transform="none", normalize="none")
         self.layout = replace(self.layout, notes=[*self.layout.notes, ASSUMPTION])
         self.coder = None  # type: ignore[assignment]  # without the means, no prediction
 

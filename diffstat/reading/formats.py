@@ -16,6 +16,7 @@ _SIGNATURES = {
     "xlsx": rb"PK\x03\x04",
     "xls": rb"\xd0\xcf\x11\xe0",
     "Parquet": rb"PAR1(\x15|\Z)",
+    "h5ad": rb"\x89HDF\r\n",
     "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "SPSS": rb"\$FL[23]@\(#\)",
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",

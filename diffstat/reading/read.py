@@ -1,7 +1,6 @@
 """From files to one row per sample: open, give roles, lay out, and check."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import pandas as pd
 
 from diffstat._memory import NotEnoughMemoryError
 from diffstat._words import every
+from diffstat.columns.identifiers import is_tally
 from diffstat.columns.numbers import has_words, parse_numbers, spelling
 
 from . import checks, units
@@ -25,12 +25,6 @@ from .transposed import labelled_samples, transpose
 
 FilePath = str | os.PathLike[str]
 Codes = str | float | Iterable[str | float]
-
-# The reads that HTSeq and STAR could give to no gene.
-_TALLY = re.compile(
-    r"__?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
-)
 
 
 def read_table(
@@ -221,7 +215,7 @@ def _drop(tables: list[Table], request: Request) -> None:
         copies = [copy for copy, name in table.repeats.items() if name in request.drop]
         table.frame = table.frame.drop(columns=request.drop + copies, errors="ignore")
     for table in tables:
-        tallies = filter(_TALLY.fullmatch, table.frame.columns.tolist())
+        tallies = filter(is_tally, table.frame.columns.tolist())
         unasked = [name for name in tallies if name not in request.wanted]
         table.leave_out(unasked, "as a counter's tallies")
 

@@ -1,12 +1,15 @@
-"""Formats that store each column's type: Parquet, Stata, SPSS and SAS."""
+"""Formats that store each column's type: Parquet, h5ad, Stata, SPSS and SAS."""
 
 import io
+import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from diffstat._words import every
+from diffstat.columns.frames import annotated_frame
+from diffstat.columns.identifiers import named_like_id, named_like_unit
 
 from .request import Request
 from .table import Table, text_columns
@@ -17,7 +20,9 @@ def read_typed(table: Table, data: bytes, kind: str, request: Request) -> None:
     table.typed = table.has_nulls = True
     labels: dict[str, dict[Any, str]] = {}
     if kind == "Parquet":
-        frame = _read_parquet(table, data)
+        frame = _plain(_read_parquet(table, data))
+    elif kind == "h5ad":
+        frame = _plain(_read_h5ad(table, data, request))
     else:
         frame, labels = _read_statistical(table, data, kind, request.encoding)
     names = table.tell_apart(frame.columns)
@@ -34,11 +39,43 @@ def read_typed(table: Table, data: bytes, kind: str, request: Request) -> None:
 
 def _read_parquet(table: Table, data: bytes) -> pd.DataFrame:
     try:
-        frame = pd.read_parquet(io.BytesIO(data))
+        return pd.read_parquet(io.BytesIO(data))
     except ImportError as error:
         raise table.error("Parquet needs: pip install 'diffstat[parquet]'") from error
     except (OSError, ValueError) as error:
         raise table.error("the Parquet file is damaged; write it again.") from error
+
+
+def _read_h5ad(table: Table, data: bytes, request: Request) -> pd.DataFrame:
+    """X, with those annotations of its rows that were asked for or could be units."""
+    try:
+        import anndata
+    except ImportError as error:
+        raise table.error("h5ad needs: pip install 'diffstat[anndata]'") from error
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of old files, and names twice
+            found = anndata.read_h5ad(io.BytesIO(data))
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise table.error(f"not a readable h5ad file ({error}).") from error
+    wanted = {name.casefold() for name in [*request.wanted, *request.drop]}
+    unused = [
+        name
+        for name in found.obs.columns
+        if request.group
+        and not (
+            name.casefold() in wanted or named_like_id(name) or named_like_unit(name)
+        )
+    ]
+    if unused and wanted <= {
+        name.casefold() for name in [*found.obs, *found.var_names]
+    }:
+        table.note(f"left out the annotations {every(unused)}.")
+        found.obs = found.obs.drop(columns=unused)
+    return annotated_frame(found)
+
+
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """With any row names as a column, and NumPy's types for numbers."""
     if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
         names = [name or "" for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)

@@ -1,7 +1,7 @@
 """What one parameter is: its index, units, possible range and wording."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -104,6 +104,17 @@ LOG_ODDS = Estimand(
 )
 
 
+def on_log_scale(estimand: Estimand) -> Estimand:
+    """The same, in the words for variables that are logs to base two."""
+    if estimand.key == MEAN.key:
+        noun = "log2 fold change"
+        return replace(estimand, noun=noun, unitless_noun=noun, value_noun="mean log2")
+    if estimand.key == LOG_ODDS.key:
+        noun = "conditional log-odds ratio per doubling"
+        return replace(estimand, noun=noun, value_noun="mean log2")
+    return estimand
+
+
 def _of_networks(key: str, value: str, units: Units, limit: float) -> Estimand:
     title, noun = "Differences between networks", f"difference in {value}"
     return Estimand(key, title, noun, noun, value, True, units, limit)
@@ -112,4 +123,5 @@ def _of_networks(key: str, value: str, units: Units, limit: float) -> Estimand:
 PARTIAL_CORRELATION = _of_networks(
     "partial_correlation", "partial correlation", "none", 2
 )
+CORRELATION = _of_networks("correlation", "correlation", "none", 2)
 PRECISION = _of_networks("precision", "precision entry", "reciprocal", math.inf)

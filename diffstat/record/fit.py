@@ -1,6 +1,6 @@
 """Everything that a fit found, and the tables that follow from it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -39,6 +39,10 @@ class Rows(NamedTuple):
     labels: "pd.Index[Any]"
     plan: Callable[[], Plan]
     estimator: Callable[[], Estimator] | None  # to solve at other penalties
+    depths: Array | None = None  # each row's total, if they were counts
+    sets: Callable[[Sequence[Indices]], tuple[Array, Array]] | None = (
+        None  # their tests
+    )
     contrast: Callable[[int, int], "Fit"] | None = None  # fits two of several groups
 
 
@@ -140,7 +144,7 @@ class Fit:
                 rows.study.between(1, 0),
                 lambda: self.adequacy.plan.reversed(),
             )
-            rows = Rows(study, rows.labels, plan, None)
+            rows = rows._replace(study=study, plan=plan)
         elif saved is not None:
             saved = saved._replace(plan=saved.plan.reversed())
         if clusters := self.layout.clusters:

@@ -29,6 +29,14 @@ class Clusters:
 
 
 @dataclass(frozen=True)
+class Presence:
+    """A variable that some group wholly lacks, and how many values each group has."""
+
+    variable: Hashable
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Layout:
     """Everything that a summary says about the data, without the data."""
 
@@ -42,6 +50,8 @@ class Layout:
     paired: bool
     notes: list[str]  # with their lists in full
     clusters: Clusters | None = field(default=None, metadata={"optional": True})
+    normalization: str | None = field(default=None, metadata={"optional": True})
+    presence: list[Presence] = field(default_factory=list, metadata={"optional": True})
 
     @property
     def units(self) -> tuple[int, ...]:
@@ -65,12 +75,19 @@ class Layout:
             (by_group[reference], by_group[other])
             for by_group in (self.levels, self.sizes, self.dropped)
         )
+        presence = [
+            Presence(own.variable, counts)
+            for own in self.presence
+            if min(counts := (own.counts[reference], own.counts[other])) == 0
+            and max(counts) >= 2
+        ]
         note = (
             f"This is one contrast among {len(self.levels)} groups. Its q-values allow "
             "for the test of any difference, and for the other contrasts."
         )
         return replace(
             self, levels=levels, sizes=sizes, dropped=dropped, clusters=clusters,
+            presence=presence,
             notes=self.notes + [note] * (len(self.levels) > 2),
         )  # fmt: skip
 
@@ -122,6 +139,10 @@ class Layout:
             raise ValueError(
                 "a network is planned for a typical pair, so takes no variable"
             )
+        return self.place_of(variable)
+
+    def place_of(self, variable: Hashable) -> int:
+        """A variable's position."""
         if variable not in self.variables:
             raise ValueError(
                 f"{variable!r} was not analysed.{suggestion(variable, self.variables)}"

@@ -25,6 +25,11 @@ def axes(ax: Axes | None, kind: str = "") -> Axes:
     ).add_subplot()
 
 
+def look(k: int) -> tuple[str, str]:
+    """A colour and a marker for the k-th group; no two of the first 36 share both."""
+    return COLOURS[k % 6], MARKERS[(k + k // 6) % 6]
+
+
 def plain(name: object, most: int = 200) -> str:
     """A name on one line, cut in the middle if long, and never read as mathematics."""
     text = "".join(c if c.isprintable() else " " for c in str(name))

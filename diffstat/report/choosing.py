@@ -38,7 +38,9 @@ def common_scale(
 ) -> tuple[Array, str]:
     """These parameters' factors to a scale that all share, and that scale's name."""
     estimand = fit.layout.estimand
-    if not standardize or fit.scale is None:
+    # Fold changes share a scale as they are.
+    folds = fit.layout.normalization and estimand.units == "own"
+    if not standardize or fit.scale is None or folds:
         return np.ones(len(places)), estimand.describe()
     return estimand.factors(fit.scale, places), estimand.describe(standardised=True)
 

@@ -10,19 +10,19 @@ from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.report.canvas import (
     BLUE,
-    COLOURS,
     GREY,
-    MARKERS,
     RED,
     axes,
     label,
     legend,
+    look,
     plain,
     say,
 )
 from diffstat.report.summary import finding
 
 _GRID = 400  # points nearer than this share of the picture would be drawn as one
+_MOST_NAMED, _FONT = 10, 8
 _Drawn = tuple[str, str, list[tuple[Line2D, str]]]  # a title, a direction and a legend
 
 
@@ -53,7 +53,7 @@ def _group_values(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn
     ax.axvline(0, color="black", lw=0.8)
     ax.hlines(rows, values.min(axis=0), values.max(axis=0), GREY, lw=0.8, zorder=1)
     for g, level in enumerate(choosing.group_names(fit)):
-        colour, marker = COLOURS[g % 6], MARKERS[(g + g // 6) % 6]
+        colour, marker = look(g)
         (dots,) = ax.plot(values[g, found], rows[found], marker, color=colour)
         ax.plot(values[g, ~found], rows[~found], marker, color=colour, mfc="white")
         entries.append((dots, level))
@@ -85,6 +85,42 @@ def _differences(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn:
     return title, choosing.direction(fit), entries
 
 
+def _name_points(ax: Axes, x: Array, y: Array, names: list[str]) -> None:
+    """Write the names in a column on each side, a line apart, tied to their points."""
+    if not names:
+        return
+    (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    line = 1.6 * _FONT * ax.figure.dpi / 72 / ax.get_window_extent().height
+    heights, names = (y - low) / (high - low), [plain(name, 30) for name in names]
+    letter = line / 2.5 * ax.get_window_extent().height / ax.get_window_extent().width
+    sides = [np.flatnonzero(x < 0), np.flatnonzero(x >= 0)]
+    room = [
+        min(letter * max((len(names[k]) + 4 for k in side), default=0), 0.35)
+        for side in sides
+    ]
+    width = (right - left) / (1 - sum(room))
+    ax.set_xlim(left - room[0] * width, right + room[1] * width)
+    for side, edge, align in zip(sides, (left, right), ("right", "left"), strict=True):
+        height = 1 + line / 2
+        for rank, k in enumerate(side[np.argsort(-y[side], kind="stable")]):
+            height = min(height - line, max(heights[k], (len(side) - rank) * line))
+            ax.annotate(
+                names[k],
+                (x[k], y[k]),
+                (edge, height),
+                textcoords=("data", "axes fraction"),
+                ha=align,
+                va="center",
+                fontsize=_FONT,
+                arrowprops={
+                    "arrowstyle": "-",
+                    "color": GREY,
+                    "lw": 0.5,
+                    "relpos": (float(align == "right"), 0.5),
+                },
+            )
+
+
 def volcano(fit: Fit, ax: Axes | None, standardize: bool) -> Axes:
     if not fit.inference:
         raise ValueError("a volcano plot needs p-values; use fit() for them")
@@ -108,13 +144,10 @@ def volcano(fit: Fit, ax: Axes | None, standardize: bool) -> Axes:
             x[places], y[places], size, colour, lw=0, rasterized=len(places) > 1000
         )
         entries.append((dots, f"{text} ({part.sum():,})"))
-    # The strongest often lie close together, where written names would collide.
-    best = choosing.strongest(fit, 4)
-    for k, text, marker in zip(best, fit.layout.names(best), MARKERS, strict=False):
-        ring = ax.scatter(x[k], y[k], 90, "none", marker=marker, edgecolors="black")
-        entries.append((ring, text))
     ax.axvline(0, color="black", lw=0.8, zorder=0)
     across_name = f"{name}: {choosing.direction(fit)}"
     label(ax, finding(fit), across_name, "calibrated score, |z|")
     legend(ax, entries)
+    best = choosing.strongest(fit, _MOST_NAMED)
+    _name_points(ax, x[best], y[best], fit.layout.names(best))
     return ax

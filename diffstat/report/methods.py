@@ -32,6 +32,8 @@ def _design(fit: Fit) -> list[str]:
         f"For each {estimand.subject}{' of variables' * estimand.on_edges} we "
         f"estimated the {estimand.describe()}.",
     ]
+    if layout.normalization:
+        sentences.append(f"The variables were analysed as {layout.normalization}.")
     if layout.clusters:
         sentences.append(
             f"The rows came in {layout.clusters.total:,} clusters, which were taken as "
@@ -46,6 +48,14 @@ def _design(fit: Fit) -> list[str]:
 
 def _procedure(fit: Fit) -> str:
     method, penalty = fit.method, number(fit.estimate.penalty)
+    if (tests := fit.inference) and tests.borrowed:
+        draws = counted(tests.calibration.n_permutations, tests.draw)
+        return (
+            f"We used {method} tests (Smyth, 2004), and held the false discovery rate "
+            f"at {fit.fdr:g} by Benjamini and Hochberg's procedure. Discoveries were "
+            f"reported only if a test of any difference, on {draws} (Langsrud, 2005), "
+            "was significant too."
+        )
     if fit.inference:
         draws = counted(fit.inference.calibration.n_permutations, fit.inference.draw)
         return (

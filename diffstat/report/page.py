@@ -27,6 +27,7 @@ from diffstat.report import (
     methods,
     networks,
     path,
+    samples,
     summary,
 )
 from diffstat.report.canvas import SIZES, USUAL_SIZE
@@ -40,6 +41,9 @@ _CAPTIONS = {
     "estimates": "The strongest results, from the top. Intervals are for one estimate "
     "at a time, so one may leave out zero and still not be in the support.",
     "volcano": "The size of each estimate against the evidence for it.",
+    "components": "The samples, on the most varied variables. One that lies far from "
+    "its group may be an outlier, or mislabelled.",
+    "depths": "Each sample's total count, before normalisation.",
     "path": "The estimates as the penalty falls, and the criterion that chose it.",
     "power": "What these data, and larger studies like them, could detect.",
 }
@@ -49,6 +53,8 @@ _PLOTS: dict[str, Callable[[Fit, Axes], Axes]] = {
     "heatmap": partial(networks.heatmap, max_variables=MOST_VARIABLES),
     "estimates": partial(estimates.estimates, max_rows=MOST_ROWS, standardize=True),
     "volcano": partial(estimates.volcano, standardize=True),
+    "components": samples.components,
+    "depths": samples.depths,
     "path": path.path,
     "power": partial(curves.power, variable=None),
 }
@@ -64,6 +70,8 @@ def _kinds(fit: Fit) -> list[str]:
         "heatmap": on_edges and (found or tested),
         "estimates": found or tested,
         "volcano": tested,
+        "components": bool(fit.rows and fit.layout.normalization),
+        "depths": fit.rows is not None and fit.rows.depths is not None,
         # A path costs many fits, which only a search for the penalty has paid already.
         "path": fit.tuning is not None and fit.tuning.criterion is not None,
         "power": True,
@@ -149,6 +157,8 @@ def render(fit: Fit, max_rows: int) -> str:
         facts=summary.header(fit),
         plots=[(_picture(fit, k), _caption(fit, k)) for k in _kinds(fit)],
         table=_table(fit, choosing.leading(fit, max_rows)),
+        presence=(summary.presence_title(fit.layout), fit.layout.presence[:max_rows]),
+        levels=fit.layout.levels,
         contrasts=_contrasts(fit, max_rows),
         quantities=summary.quantities(fit),
         theory=fit.adequacy.theory.verdict,

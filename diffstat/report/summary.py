@@ -4,11 +4,13 @@ import math
 from decimal import ROUND_CEILING, Context
 
 import numpy as np
+import pandas as pd
 
 from diffstat._checks import require_count
 from diffstat._typing import Indices
 from diffstat._words import brief, counted, listing
 from diffstat.inference.calibration import Calibration
+from diffstat.record.estimand import PARTIAL_CORRELATION
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
 from diffstat.report.tables import TextSummary, TextTable, facts_table
@@ -27,6 +29,11 @@ _RATE_HEADINGS = {
     "d": ("n (smaller group)", "d (most non-zeros in a row)"),
 }
 _BORDERLINE = "?"
+_MODERATED = (
+    "The groups are small, so each variable borrows variance from the others, worth "
+    "{:.3g} degrees of freedom. The tests assume Gaussian errors with one variance in "
+    "all groups, and report nothing unless the test of any difference agrees."
+)
 _ROTATIONS = (
     "The units are too few to shuffle, so the tests assume that their means are "
     "Gaussian, with one variance in all groups."
@@ -40,6 +47,7 @@ def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
     tables = [
         facts_table(fit.layout.estimand.title, header(fit)),
         _support(fit, max_rows),
+        *([_presence(fit.layout, max_rows)] if fit.layout.presence else []),
         _diagnostics(fit),
     ]
     remarks = [*notes(fit), sensitivity(fit), fit.adequacy.theory.verdict]
@@ -48,10 +56,40 @@ def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
     return TextSummary(tables, remarks)
 
 
+def summarise_sets(table: pd.DataFrame, fdr: float, most: int = 20) -> TextSummary:
+    """The strongest of the sets that `set_test` tested."""
+    table = table.dropna().sort_values(["pvalue", "statistic"], ascending=[True, False])
+    rows = [
+        [str(name), f"{size:,}", *map(number, numbers)]
+        for name, size, *numbers in table[:most].itertuples()
+    ]
+    found = f"{(table['qvalue'] <= fdr).sum():,} of {counted(len(table), 'set')}"
+    title = f"{found} with a difference, at a false discovery rate of {fdr:g}"
+    heading = ["set", "size", "statistic", "p-value", "q-value"]
+    more = [f"{len(table) - most:,} more not shown; --sets-out writes them all."]
+    return TextSummary(
+        [TextTable(rows, heading, title, "lrrrr")], more * (len(table) > most)
+    )
+
+
 def describe(fit: Fit) -> str:
     """The diagnostics' part of a summary, as text."""
     remarks = [sensitivity(fit), fit.adequacy.theory.verdict]
     return TextSummary([_diagnostics(fit)], remarks).as_text()
+
+
+def presence_title(layout: Layout) -> str:
+    where = "one group" if len(layout.levels) == 2 else "some groups"
+    return f"Present in {where} only, and not tested: {len(layout.presence):,}"
+
+
+def _presence(layout: Layout, max_rows: int | None) -> TextTable:
+    shown = layout.presence[:max_rows]
+    rows = [[str(own.variable), *map(str, own.counts)] for own in shown]
+    heading = ["values in", *map(str, layout.levels)]
+    return TextTable(
+        rows, heading, presence_title(layout), "l" + "r" * len(layout.levels)
+    )
 
 
 def _diagnostics(fit: Fit) -> TextTable:
@@ -131,6 +169,8 @@ def header(fit: Fit) -> dict[str, str]:
         "Estimate": layout.estimand.describe(),
         "Method": fit.method,
     }
+    if layout.normalization:
+        facts["Normalised"] = layout.normalization
     if layout.covariates:
         facts["Adjusted for"] = listing(layout.covariates, 20)
     facts["Penalty"] = number(estimate.penalty) if estimate.penalty else "none"
@@ -167,6 +207,8 @@ def finding(fit: Fit) -> str:
         level = f"in {halves.cutoff:.0%} of {halves.n_subsamples} half-samples"
     if found:
         return f"{found:,} of {total} {verb} {level}"
+    if fit.inference and fit.inference.calibration.least_qvalue > fit.fdr:
+        return f"No discovery is possible among {total} {level}"
     return f"No difference was found in {total} {level}"
 
 
@@ -246,8 +288,16 @@ def notes(fit: Fit) -> list[str]:
             f"{cause} for any discovery at this rate: no q-value can be below "
             f"{number(least)}, however large the difference."
         )
-    if fit.inference and fit.inference.draw == "rotation":
+    if fit.inference and fit.inference.borrowed:
+        remarks.append(_MODERATED.format(fit.inference.borrowed))
+    elif fit.inference and fit.inference.draw == "rotation":
         remarks.append(_ROTATIONS)
+    if _is_diffuse(fit):
+        remarks.append(
+            "The networks differ, though no one partial correlation shows it. A change "
+            "that is spread over many pairs, as when a module falls apart, shows in "
+            "the correlations: try target='correlation' (--target correlation)."
+        )
     if fit.is_screen:
         remarks.append(
             "To see which groups differ, use contrast(reference, other); on the "
@@ -256,6 +306,14 @@ def notes(fit: Fit) -> list[str]:
     if len(fit.borderline):
         remarks.append(_borderline(fit))
     return remarks
+
+
+def _is_diffuse(fit: Fit) -> bool:
+    if not fit.inference or fit.layout.estimand.key != PARTIAL_CORRELATION.key:
+        return False
+    null = fit.inference.calibration
+    tests = filter(None, [null.overall, null.strength])
+    return not len(fit.selected) and any(test.pvalue <= fit.fdr for test in tests)
 
 
 def _borderline(fit: Fit) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from diffstat._typing import Array
+from diffstat.columns.frames import annotated_frame, is_anndata
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
 from diffstat.results.diagnostics import Diagnostics, Planning
@@ -90,6 +91,17 @@ class Results(Showing, Planning):
         return self.record.layout.labels(self.record.selected)
 
     @cached_property
+    def presence(self) -> pd.DataFrame:
+        """Variables that a group wholly lacks, with each group's number of values."""
+        layout = self.record.layout
+        names = [own.variable for own in layout.presence]
+        return pd.DataFrame(
+            [own.counts for own in layout.presence],
+            pd.Index(names, name="variable", tupleize_cols=False),
+            pd.Index(layout.levels, tupleize_cols=False),
+        )
+
+    @cached_property
     def difference(self) -> pd.DataFrame:
         """For networks, the estimates on the support as a symmetric p x p table."""
         fit, estimate = self.record, self.record.estimate
@@ -147,6 +159,7 @@ class Results(Showing, Planning):
             raise ValueError("prediction needs the rows, not only their covariances")
         log_odds = self.record.estimate.classifier.log_odds
         if exog is not None:
+            exog = annotated_frame(exog) if is_anndata(exog) else exog
             chance = expit(log_odds(*coder.encode(exog, covariates)))
             labelled = isinstance(exog, pd.DataFrame)
             return pd.Series(chance, exog.index) if labelled else chance

@@ -12,6 +12,7 @@ from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
 from diffstat.record.fit import Fit
 from diffstat.results.base import Named, Results
+from diffstat.results.sets import set_table
 
 
 class RegularizedResults(Results):
@@ -172,6 +173,31 @@ class InferenceResults(Results):
             scores lies above its permutation median, in standard deviations.
         """
         return self._calibration.overall
+
+    def set_test(self, sets: Any) -> pd.DataFrame:
+        """For means and networks: does anything differ within each set of variables?
+
+        The fit's shuffles are made again. They keep the correlations within a set, so
+        those give no false discoveries. A network's set holds the pairs of its members.
+
+        Parameters
+        ----------
+        sets : mapping or path-like
+            The variables under each name, or a GMT file of them. Members that were not
+            analysed are ignored.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By name: the members analysed (``size``), the root mean square of the scores
+            (``statistic``), ``pvalue``, and ``qvalue`` over the sets. A set with too
+            few members has NaN.
+
+        References
+        ----------
+        Goeman and Buehlmann (2007), Bioinformatics 23, 980-987.
+        """
+        return set_table(self.record, sets)
 
     def strength_test(self) -> TestResult:
         """For networks: does the sum of absolute partial correlations differ?

@@ -118,6 +118,37 @@ class Showing:
 
         return volcano(self.record, ax, standardize)
 
+    def plot_samples(self, ax: "Axes | None" = None) -> "Axes":
+        """The rows on their first two principal components, by group.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.samples import components
+
+        return components(self.record, ax)
+
+    def plot_variable(self, variable: Hashable, ax: "Axes | None" = None) -> "Axes":
+        """One variable's values in each group, after any normalisation.
+
+        Parameters
+        ----------
+        variable : label
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report import samples
+
+        return samples.variable(self.record, ax, variable)
+
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """For a penalised fit: the estimates along the penalties, and any CV curve.
 

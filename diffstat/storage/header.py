@@ -4,7 +4,7 @@ So the names of the fields of `Fit`, and of the records in it, are in users' fil
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cattrs
@@ -17,6 +17,7 @@ from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inputs.coder import RowCoder
 from diffstat.record.fit import Contrast, Fit, Rows
 from diffstat.storage.values import from_plain, register, register_kinds, to_plain
+from diffstat.study.normalization import Normalizer
 
 VERSION = 3
 
@@ -94,6 +95,7 @@ class SavedCoder:
     formula: Encoder | None
     covariate_columns: list[Hashable]
     covariates: Encoder | None
+    normalizer: Normalizer | None = field(default=None, metadata={"optional": True})
 
 
 def _write_coder(coder: RowCoder) -> Any:

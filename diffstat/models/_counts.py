@@ -1,0 +1,79 @@
+"""Decide whether and how the variables are normalised, and say so."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from diffstat._typing import Array, Mask
+from diffstat._words import counted
+from diffstat.columns.identifiers import is_row_names, is_tally
+from diffstat.study.normalization import (
+    KINDS,
+    Normalizer,
+    are_whole_counts,
+    look_like_counts,
+    well_counted,
+)
+
+
+class Normalized(NamedTuple):
+    X: Array
+    normalizer: Normalizer | None
+    left_out: list[tuple[str, Mask]]  # by cause
+    notes: list[str]
+    depths: Array | None = None
+
+
+def normalized(
+    X: Array,
+    asked: str | None,
+    names: "pd.Index[Any]",
+    rows: "pd.Index[Any]",
+    smallest_group: int,
+) -> Normalized:
+    """``X`` on the scale that was asked for or, by default, that counts need."""
+    if asked not in (None, "none", *KINDS):
+        raise ValueError(
+            f"normalize must be 'counts', 'clr', 'log' or 'none', not {asked!r}"
+        )
+    kind = asked or ("counts" if look_like_counts(X) else "none")
+    if kind == "none":
+        return Normalized(X, None, [], [])
+    wrong = X < 0 if kind == "log" else ~(X >= 0)
+    if wrong.any():
+        i, j = np.argwhere(wrong)[0]
+        raise ValueError(
+            f"normalize={kind!r} cannot take {X[i, j]:g}, which column {names[j]!r} "
+            f"has in row {rows[i]}"
+        )
+    notes, left_out = [], []
+    if asked is None:
+        notes.append(
+            "The values were taken for sequencing counts. If they are not, pass "
+            "normalize='none' (--normalize none)."
+        )
+    if kind == "log" and (zeros := int(np.count_nonzero(X == 0))):
+        notes.append(
+            f"Taken as missing, as they have no log: {counted(zeros, 'zero')}."
+        )
+    if kind != "log":
+        texts = list(map(str, names.tolist()))
+        left_out.append(("row numbers", np.array(list(map(is_row_names, texts)))))
+        left_out.append(("a counter's tallies", np.array(list(map(is_tally, texts)))))
+    if kind == "counts" or (kind == "clr" and are_whole_counts(X)):
+        left_out.append(("low counts", ~well_counted(X, smallest_group)))
+    used = ~np.any(
+        [np.zeros(len(names), bool), *(mask for _, mask in left_out)], axis=0
+    )
+    kept = X[:, used]
+    if kind != "log" and len(empty := np.flatnonzero(~kept.any(axis=1))):
+        raise ValueError(
+            f"row {rows[empty[0]]} has no counts, apart from variables with too few "
+            "to analyse. Leave it out, or pass normalize='none'."
+        )
+    normalizer = Normalizer.fit(kind, kept, np.flatnonzero(used).tolist())
+    X.setflags(write=True)  # it is the model's own
+    X[:, used] = normalizer(kept)
+    depths = None if kind == "log" or normalizer.least_share else kept.sum(axis=1)
+    return Normalized(X, normalizer, left_out, notes, depths)

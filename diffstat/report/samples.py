@@ -1,0 +1,83 @@
+"""Plots of the rows themselves: their leading components, depths, and one variable."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from diffstat._arrays import nonzero
+from diffstat._typing import Array
+from diffstat.record.fit import Fit, Rows
+from diffstat.report import choosing
+from diffstat.report.canvas import axes, label, legend, look, plain
+from diffstat.solvers.ordering import largest
+
+_MOST_VARIABLES = 500  # the most varied ones stand for all
+
+
+def _rows(fit: Fit) -> Rows:
+    if fit.rows is None or fit.coder is None:
+        raise ValueError("this plot needs the rows, which these results do not hold")
+    return fit.rows
+
+
+def _by_group(fit: Fit, ax: Axes, x: Array, y: Array) -> list[tuple[Line2D, str]]:
+    entries, size = [], float(np.clip(60 / len(x) ** 0.5, 2, 7))
+    for g, name in enumerate(choosing.group_names(fit)):
+        rows, (colour, marker) = _rows(fit).study.members[g], look(g)
+        (dots,) = ax.plot(
+            x[rows], y[rows], marker, color=colour, ms=size, alpha=0.8, mew=0,
+            rasterized=len(x) > 2000,
+        )  # fmt: skip
+        entries.append((dots, name))
+    return entries
+
+
+def components(fit: Fit, ax: Axes | None) -> Axes:
+    X = _rows(fit).study.X
+    spread = np.nanstd(X, axis=0)
+    kept = largest(spread, _MOST_VARIABLES)
+    X = np.nan_to_num(X[:, kept] - np.nanmean(X[:, kept], axis=0))
+    if not fit.layout.normalization:  # the units may differ
+        X /= nonzero(spread[kept])
+    left, values, _ = np.linalg.svd(np.pad(X, ((0, 0), (0, 1))), full_matrices=False)
+    scores, shares = (left * values)[:, :2], values**2 / (values @ values)
+    scores *= np.sign(scores[np.abs(scores).argmax(axis=0), [0, 1]])
+    ax = axes(ax)
+    entries = _by_group(fit, ax, *scores.T)
+    titles = (f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in (0, 1))
+    label(ax, f"Principal components of {len(kept):,} variables", *titles)
+    legend(ax, entries, columns=4)
+    return ax
+
+
+def depths(fit: Fit, ax: Axes | None) -> Axes:
+    totals = _rows(fit).depths
+    assert totals is not None
+    ax = _strips(fit, axes(ax), totals)
+    ax.set_ylim(bottom=0)
+    label(ax, "Sequencing depth", y="total count")
+    return ax
+
+
+def variable(fit: Fit, ax: Axes | None, name: Hashable) -> Axes:
+    values = _rows(fit).study.X[:, fit.layout.place_of(name)]
+    ax = _strips(fit, axes(ax), values)
+    label(ax, str(name), y=fit.layout.normalization or "")
+    return ax
+
+
+def _strips(fit: Fit, ax: Axes, values: Array) -> Axes:
+    """Each group's values, spread sideways, with a bar at their mean."""
+    study, names = _rows(fit).study, choosing.group_names(fit)
+    golden = np.arange(len(values)) * 0.618 % 1  # spreads them evenly, without chance
+    _by_group(fit, ax, study.group + 0.4 * (golden - 0.5), values)
+    means, places = (
+        [np.nanmean(values[rows]) for rows in study.members],
+        range(len(names)),
+    )
+    ax.hlines(means, np.add(places, -0.3), np.add(places, 0.3), "black", lw=1.5)
+    ax.set_xticks(places, [plain(name, 24) for name in names])
+    ax.set_xlim(-0.7, len(names) - 0.3)
+    return ax
