@@ -132,8 +132,8 @@ def planned(options):
 
 
 def correlations(options):
-    for nobs in (30, 100, (40, 200)):
-        yield ("module", nobs), partial(studies.module, nobs)
+    for cell in [(30, 0.7), (30, 0.8), (100, 0.4), (100, 0.5), ((40, 200), 0.55)]:
+        yield ("module", *cell), partial(studies.module, *cell)
     tables = [*real_sets(options)] if options.data else []
     if options.data:
         tables.append(

@@ -142,16 +142,13 @@ def rewired(values, nobs, p, seed):
     return errors(model.fit(rng=seed, **OPTIONS).qvalues <= FDR, np.abs(change) > 1e-9)
 
 
-def module(nobs, seed, p=60, size=10):
+def module(nobs, correlation, seed, p=60, size=10):
     """Some variables share a factor in one group only; the rival is Fisher's z."""
     rng = np.random.default_rng(seed)
     y = np.repeat([False, True], nobs)
     X, inside = rng.standard_normal((len(y), p)), np.arange(p) < size
-    X += (
-        np.outer(y * rng.standard_normal(len(y)), inside)
-        * 3.5
-        / min(y.sum(), (~y).sum()) ** 0.3
-    )
+    factor = rng.standard_normal(len(y)) * np.sqrt(correlation / (1 - correlation))
+    X += np.outer(y * factor, inside)
     pairs = np.triu_indices(p, 1)
     first, second = (np.arctanh(np.corrcoef(X[rows].T)[pairs]) for rows in (~y, y))
     z = (second - first) / np.sqrt(1 / (y.sum() - 3) + 1 / ((~y).sum() - 3))

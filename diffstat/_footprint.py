@@ -53,6 +53,7 @@ def _needs(request: str, method: str) -> tuple[str, int, int]:
     once, path = _SOLVERS.get(method, _SOLVERS["glasso"])
     return {
         "fit": ("testing a network", 90, 60),
+        "tiled": ("testing the correlations", 15, 1),
         "any": ("even the leanest analysis of a network", once, 0),
         "sparse": ("a sparse estimate for a network", once, 0),
         "ebic": ("choosing the penalty for a network", path, 0),

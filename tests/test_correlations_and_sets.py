@@ -12,6 +12,8 @@ from tables import average, chain, split, table, words
 
 import diffstat as ds
 import diffstat.formula.api as dsf
+from diffstat.estimators.scores import normal_scores
+from diffstat.inference import tiled
 
 
 def correlations(data, formula="group ~ .", **options):
@@ -44,7 +46,7 @@ def test_ties_and_covariates_give_the_latent_correlation_of_the_residuals():
 
 
 def test_power_for_a_module_is_near_fishers():
-    rates = average(partial(studies.module, 100, p=30), 15, 999)
+    rates = average(partial(studies.module, 100, 0.45, p=30), 15, 999)
     assert rates["fdr"] <= 0.08
     assert rates["power"] >= 0.9 * rates["rival_power"] > 0.4
 
@@ -67,6 +69,39 @@ def test_a_module_that_vanishes_is_pointed_to_and_then_found(tmp_path):
         results.predict()
     with pytest.raises(ValueError, match="no sparse estimate"):
         results.model.fit_regularized()
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_tiles_give_what_the_whole_matrix_does(decimals, monkeypatch, tmp_path):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], 80)
+    X = rng.standard_normal((160, 83))
+    X[:80, :20] += 1.2 * rng.standard_normal((80, 1))
+    data = pd.DataFrame(X.round(decimals)).add_prefix("g").assign(group=y)
+    whole = correlations(data)
+    monkeypatch.setattr(tiled, "FEWEST_VARIABLES", 50)
+    monkeypatch.setattr(tiled, "_BLOCK", 25)
+    tiles = correlations(data)
+    assert "in tiles" in tiles.method
+    # The whole matrix also loses the mean of its draws, which has Monte Carlo error.
+    assert (tiles.params - whole.params).std() < 0.015
+    assert (tiles.pvalues - whole.pvalues).std() < 0.05
+    if decimals:
+        a, b = (np.corrcoef(normal_scores(X[y == g]).T) for g in (0, 1))
+        np.testing.assert_allclose(
+            tiles.params, (b - a)[np.triu_indices(83, 1)], atol=1e-6
+        )
+    assert len(tiles.support) == pytest.approx(len(whole.support), rel=0.1)
+    assert tiles.global_test().pvalue == 0.005
+    assert tiles.node_test()["pvalue"][:20].median() <= 0.01
+    tiles.save(tmp_path / "saved")
+    assert words(ds.load(tmp_path / "saved")) == words(tiles)
+
+
+def test_tiles_hold_the_rate_of_false_alarms(monkeypatch):
+    monkeypatch.setattr(tiled, "FEWEST_VARIABLES", 20)
+    X = split(ds.datasets.load("parkinson"))[1].to_numpy()[::6, 22:400]
+    run = partial(studies.shuffled, X, 1 / 3, "network-correlation")
+    assert average(run, 20)["any"] <= 0.15
 
 
 def test_correlations_take_clusters_and_several_groups():

@@ -55,12 +55,35 @@ def test_more_zeros_in_shallow_samples_are_no_difference(normalize):
         lambda rng: rng.normal(600, 80, (20, 60)).round(),  # reaction times
         lambda rng: rng.poisson(np.geomspace(5, 900, 25), (100, 25)),  # a clinic's
         lambda rng: rng.poisson(np.geomspace(5, 900, 60), (20, 60)) + 0.5,
+        lambda rng: (
+            rng.integers(1, 6, (30, 41)) * np.append(np.ones(40), 9000)
+        ),  # income
+        lambda rng: rng.poisson(np.geomspace(1e5, 1e9, 60), (20, 60)),  # intensities
     ],
 )
 def test_other_values_are_left_alone(make):
     X = make(np.random.default_rng(0))
     model = ds.DiffMeans(np.arange(len(X)) % 2, X)
     np.testing.assert_array_equal(model.exog, X[:, X.any(axis=0)])
+
+
+def test_single_cells_and_a_stray_decimal_are_still_counts():
+    y, X = counts()
+    assert ds.DiffMeans(y, X.assign(rin=np.linspace(7.1, 9, 6))).layout.normalization
+    assert "not normalised" in ds.DiffMeans(y, X * 0.7).layout.notes[0]
+    rng = np.random.default_rng(0)
+    cells = rng.poisson(np.exp(rng.normal(-2, 1.5, 800)), (200, 800))
+    assert cells.max() < 256
+    assert ds.DiffMeans(np.arange(200) % 2, cells).layout.normalization
+
+
+def test_a_variable_in_other_units_borrows_no_variance():
+    y, X = np.repeat([0, 1], 5), np.random.default_rng(0).standard_normal((10, 200))
+    X[5:, 0] += 20
+    for units in (np.append(1e-4, np.ones(199)), np.geomspace(1e-4, 1e4, 200)):
+        results = ds.DiffMeans(y, X * units).fit(n_permutations=999)
+        assert "x1" in results.support
+    assert results.method == "Welch t"
 
 
 def test_low_counts_and_tallies_are_set_aside():
@@ -93,6 +116,11 @@ def test_what_cannot_be_normalised_is_named():
         ds.DiffMeans(y, X.assign(g0=-1), normalize="counts")
     with pytest.raises(ValueError, match="row 2 has no counts"):
         ds.DiffMeans(y, X.mul(X.index != 2, axis=0))
+    with pytest.raises(ValueError, match="row 0 has no counts, or far too few"):
+        ds.DiffMeans(y, X // np.array([[1000], [1], [1], [1], [1], [1]]))
+    results = ds.DiffMeans(y, X).fit(n_permutations=19)
+    with pytest.raises(ValueError, match="row 1 cannot be normalised"):
+        results.predict(X.mul(X.index != 1, axis=0))
     with pytest.raises(ValueError, match="normalize must be"):
         ds.DiffMeans(y, X, normalize="tpm")
 

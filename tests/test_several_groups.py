@@ -126,6 +126,13 @@ def test_error_rates_hold_over_both_stages():
     assert rates["power"] > 0.6
 
 
+def test_a_small_and_varied_group_gives_no_excess_of_tiny_pvalues():
+    y = np.repeat(range(5), (8, 10, 20, 30, 60))
+    X = np.random.default_rng(0).standard_normal((128, 40_000)) * (3 - y[:, None] / 2)
+    pvalues = ds.DiffMeans(y, X).fit(n_permutations=19).pvalues
+    assert np.mean(pvalues <= 0.001) <= 0.0016
+
+
 @pytest.mark.parametrize("model", ["means", "network"])
 def test_clusters_covariates_gaps_and_groups_combine(model):
     rates = average(partial(studies.combined, "between", 18, model), 60, 99)

@@ -151,10 +151,10 @@ def _analyse(
     report, graphml = options.pop("report", None), options.pop("graphml", None)
     save = options.pop("save", None)
     sets, sets_out = options.pop("sets", None), options.pop("sets_out", None)
-    if (sets_out and not sets) or (sets and fit != "fit"):
-        raise click.UsageError(
-            "--sets-out needs --sets, which takes no --alpha, --method or --stability"
-        )
+    if sets_out and not sets:
+        raise click.UsageError("--sets-out needs --sets")
+    if sets and fit != "fit":
+        raise click.UsageError("--sets takes no --alpha, --method or --stability")
     if sets and style != "text" and not sets_out:
         raise click.UsageError("with --format, give --sets-out for the tests of --sets")
     inputs = [*source.paths, *filter(None, [sets])]

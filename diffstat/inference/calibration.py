@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from diffstat._arrays import pieces
 from diffstat._typing import Array, Indices, Mask
 from diffstat.inference.draws import Scores
 from diffstat.inference.pooling import GRID, Standard, Tally, tally
@@ -45,7 +47,7 @@ class Calibration:
 
     def at_floor(self, values: Array | float) -> Mask:
         """Whether q-values, or p-values of one test, are the least the draws allow."""
-        return np.less_equal(values, (1 + 1e-9) / (self.n_permutations + 1))
+        return np.less_equal(values, (1 + 1e-6) / (self.n_permutations + 1))
 
     def critical_score(self, alpha: float) -> float:
         """The least absolute score whose p-value is at most ``alpha``."""
@@ -58,20 +60,37 @@ def calibrate(
     tallies: Iterable[Tally],
     standard: Standard,
     *,
+    nodes: int = 0,
+    **options: Any,
+) -> Calibration:
+    """`compare_tallies`, for the observed scores."""
+    bins = np.empty(observed.z.shape[1], np.intp)
+    own = tally(observed, standard, nodes, bins)
+    return compare_tallies(
+        own, bins, tallies, centred=bool(standard.centre.any()), **options
+    )
+
+
+def compare_tallies(
+    own: Tally,
+    bins: NDArray[np.integer],
+    tallies: Iterable[Tally],
+    *,
     fdr: float,
     least_pvalue: float,
-    nodes: int = 0,
+    centred: bool = False,
     at_least_normal: bool = False,
 ) -> Calibration:
     """Compare draw zero with the others. It counts as one, which makes the test exact.
 
     Shuffles show the null when nothing at all differs. ``at_least_normal`` guards the
     other cases, by never giving a p-value below the normal distribution's.
+
+    ``bins`` has each parameter's place on the grid. The tallies may be of only some of
+    the parameters, and the results are then in single precision.
     """
-    bins = np.empty(observed.z.shape[1], np.intp)
-    own = tally(observed, standard, nodes, bins)
     beyond, overall, strength = _Exceedances(), [own.overall], [own.strength]
-    reached = np.ones((2, nodes))
+    reached = np.ones((2, 0 if own.nodes is None else own.nodes.shape[1]))
     for part in tallies:
         beyond.add(part.counts, len(part.overall))
         overall.append(part.overall)
@@ -82,22 +101,28 @@ def calibrate(
             reached[1] += (part.nodes.max(1, keepdims=True) >= level).sum(0)
 
     count = beyond.draws
-    least, total = max(least_pvalue, 1 / (count + 1)), (count + 1) * len(bins)
-    pooled = np.maximum(beyond.counts + _from_the_top(own.counts), 1) / total
+    tallied, observed = int(own.counts.sum()), np.zeros(len(GRID), np.intp)
+    for run in pieces(len(bins), 1):
+        observed += np.bincount(bins[run], minlength=len(GRID))
+    least, total = max(least_pvalue, 1 / (count + 1)), (count + 1) * tallied
+    # A parameter counts as one of its own null scores, also if it was not tallied.
+    some = tallied < len(bins)
+    pooled = np.maximum(beyond.counts + _from_the_top(own.counts) + some, 1) / total
+    pooled, dtype = np.minimum(pooled, 1), np.float32 if some else np.float64
     floor = 2 * ndtr(-GRID) * at_least_normal
 
     def qvalues(errors: float) -> Array:
         """With the tail and the centres off by so many Monte Carlo errors."""
-        shift = errors / math.sqrt(count) * standard.centre.any()
+        shift = errors / math.sqrt(count) * centred
         tail = np.interp(GRID - shift, GRID, pooled + errors * beyond.error / total)
-        return np.maximum(_step_up(np.maximum(tail, floor), own.counts), least)
+        return np.maximum(_step_up(np.maximum(tail, floor), observed), least)
 
     tail = np.maximum(pooled, floor)
     return Calibration(
         GRID,
         tail,
-        tail[bins],
-        qvalues(0)[bins],
+        tail.astype(dtype)[bins],
+        qvalues(0).astype(dtype)[bins],
         bounded=((beyond.counts == 0) & (pooled > floor))[bins],
         borderline=((qvalues(-2) <= fdr) & (qvalues(2) > fdr))[bins],
         n_permutations=count,

@@ -81,7 +81,11 @@ class EdgeContrasts:
         self.untested = untested_edges(association)
         self.clusters = association.study.units if association.study.clustered else None
         draw = latent_orders if association.target.ranks else untransformed_copies
-        self.orders: list[Any] = draw(association, self.glasso, copies, rng)
+        self.orders: list[Any] = [
+            len(association.groups) * [None]
+        ]  # the data as they are
+        if copies:
+            self.orders = draw(association, self.glasso, copies, rng)
 
     def groups(
         self,

@@ -42,7 +42,8 @@ def infer_means(study: Study, sampler: Sampler, trend: bool = False) -> Tests:
     """
     shift, contrasts = MeanShift(study), study.exchange.n_groups - 1
     model = linear_model(study, shift.fit)
-    statistic, moderated = _statistic(model, shift, trend), _is_moderated(model)
+    statistic = _statistic(model, shift, trend)
+    moderated = isinstance(statistic, Rotations) and statistic.borrowed > 0
     t, bse, freedom = statistic.observed()
     observed = Scores(to_normal(t, freedom, contrasts)[None])
 
@@ -96,7 +97,7 @@ def _statistic(
         return statistic_of(model)
     statistic = Rotations(model)
     statistic.moderate(shift.middle if trend else None)
-    return statistic
+    return statistic if statistic.borrowed else statistic_of(model)
 
 
 def _is_moderated(model: LinearModel) -> bool:
@@ -157,10 +158,30 @@ def _nulls(
         scores = to_normal(t, freedom, study.exchange.n_groups - 1)
         null = shuffles(asymmetry, asymmetry.exchange, max(count // 2, 199))
         resampled = round(count * skew.unequal_share(scores, null, sampler))
+        if study.exchange.n_groups > 2 and (X := _at_one_spread(shift)) is not None:
+            statistic = Regressions(LinearModel(replace(study, X=X)))
     nulls = [shuffles(statistic, statistic.exchange, max(count - resampled, 1))]
     if 0 < resampled < count:
         nulls.append(skew.bootstrap(shift, resampled, statistic.batch))
     return nulls
+
+
+def _at_one_spread(shift: MeanShift) -> Array | None:
+    """The residuals over each group's own spread, if those spreads plainly differ.
+
+    Shuffles would otherwise mix the spreads. A mixture gives Welch's F a thin tail,
+    just where a small, varied group gives it a heavy one.
+    """
+    study, left = shift.study, shift.residuals(slice(None))
+    sizes = np.take(study.sizes, study.group)
+    present = np.maximum((~np.isnan(left)).sum(axis=1), 1)
+    by_row = np.nansum(np.abs(left), axis=1) / present * np.sqrt(sizes / (sizes - 1))
+    if observed_scores(replace(study, X=by_row[:, None]))[0] <= PLAIN:
+        return None
+    left /= nonzero(np.array([by_row[rows].mean() for rows in study.members]))[
+        study.group, None
+    ]
+    return left
 
 
 def _estimate(

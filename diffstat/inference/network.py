@@ -93,7 +93,7 @@ def _contrast(
         slope = edge_products(1 / networks.unit)
         values *= slope
     else:
-        slope = _to_correlations(values)
+        slope = to_correlations(values)
     params, bse = values[1] - values[0], slope * error
 
     classifier: Classifier = NoClassifier(np.ones((2, p)))
@@ -180,7 +180,7 @@ def shrinkage_allowance(first: Edges, second: Edges) -> Array:
     return np.minimum(edge_products(np.sqrt(math.prod(ratios))), _MOST_ALLOWED)
 
 
-def _to_correlations(values: Array) -> Array:
+def to_correlations(values: Array) -> Array:
     """Undo Fisher's transform in place, and return its slope between the two values.
 
     That is the delta method along the chord, so a score is the same on both scales.

@@ -126,7 +126,7 @@ def plan_network(
     if not target.precision:
         error /= np.maximum(1 - estimate.values[:, ::step].prod(axis=0), 1e-4)
     if inference.far_bse is None or study.clustered:
-        spread = np.full((2, 1), np.median(error))
+        spread = np.full((2, 1), np.median(error), float)
         return replace(plan, spread=spread, gain=1 if study.clustered else plan.gain)
     # Shrinkage takes something from a change too.
     error *= (inference.far_bse[::step] / inference.bse[::step]) ** 0.5

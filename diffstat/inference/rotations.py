@@ -11,7 +11,7 @@ Langsrud (2005), "Rotation tests", Statistics and Computing 15, 53-60.
 """
 
 import numpy as np
-from scipy.special import fdtri
+from scipy.special import fdtr, fdtri
 
 from diffstat._arrays import inverse_root, nonzero
 from diffstat._typing import Array
@@ -53,10 +53,21 @@ class Rotations:
         self.borrowed, self.lent = 0.0, np.zeros(len(self.left))
 
     def moderate(self, levels: Array | None) -> None:
-        """Add a prior's sum of squares to each variable's own, in every draw."""
+        """Add a prior's sum of squares to each variable's own, in every draw.
+
+        A variable that varies far too little for the prior, even with the labels left
+        in, is in other units, and gets none. No rotation changes which those are.
+        """
         prior = variance_prior(self.fit.squares * self.usable, self.freedom, levels)
-        self.borrowed, self.freedom = prior.freedom, self.freedom + prior.freedom
-        self.lent = prior.freedom * prior.variance
+        if not prior.freedom:
+            return
+        whole = self.freedom + self.contrasts
+        chance = fdtr(
+            whole, prior.freedom, self.fit.null_squares / whole / prior.variance
+        )
+        freedom = prior.freedom * (chance >= 0.05 / len(chance))
+        self.borrowed, self.freedom = prior.freedom, self.freedom + freedom
+        self.lent = freedom * prior.variance
 
     def _test(self, directions: Array) -> Array:
         """Of each set of directions: t, or the root of F times their count."""

@@ -53,7 +53,13 @@ class RowCoder:
         Z = np.empty((len(table), 0)) if coded is None else as_numbers(coded)
         X = as_numbers(table)
         if self.normalizer:
-            X = self.normalizer(X)[:, np.searchsorted(read, self.analysed)]
+            X = self.normalizer(X)
+            if len(unread := table.index[np.flatnonzero(np.isnan(X).all(axis=1))]):
+                raise ValueError(
+                    f"row {listing(unread)} cannot be normalised: it has too few "
+                    "counts, or a missing or negative one"
+                )
+            X = X[:, np.searchsorted(read, self.analysed)]
         return X, Z
 
     def _by_name(self, values: Any, columns: list[Hashable]) -> Any:

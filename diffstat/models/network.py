@@ -14,6 +14,7 @@ from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
 from diffstat.estimators.gaps import gaps_of, thin_edges
 from diffstat.estimators.subtracted import SubtractedGlassos
+from diffstat.inference import tiled
 from diffstat.inference.draws import Draws, Sampler
 from diffstat.inference.network import draw_network, infer_network
 from diffstat.inference.pilot import plan_network
@@ -124,7 +125,9 @@ class DiffNetwork(DiffModel):
             missing=missing,
             normalize=normalize,
         )
-        network_jobs("any", *self.study.X.shape)
+        network_jobs(
+            "tiled" if self._is_tiled(self.study) else "any", *self.study.X.shape
+        )
         if len(thin := thin_edges(self.study)):
             self.layout.notes.append(
                 f"Not tested ({counted(len(thin), 'pair')} with too few rows in common "
@@ -163,7 +166,13 @@ class DiffNetwork(DiffModel):
     ) -> int | None:
         n, p = self.study.X.shape
         method, groups = method or self._default_method, len(self.study.sizes)
+        if request == "fit" and self._is_tiled(self.study):
+            request = "tiled"
         return network_jobs(request, n, p, method, n_jobs, groups)
+
+    def _is_tiled(self, study: Study) -> bool:
+        wide = study.X.shape[1] >= tiled.FEWEST_VARIABLES
+        return self._target.marginal and wide and len(study.sizes) == 2
 
     def _compares_within_units(self, study: Study) -> bool:
         return False  # each group's own network is adjusted
@@ -219,9 +228,12 @@ class DiffNetwork(DiffModel):
         return DirectDifference(study, method, weights, self._target, network_alpha)
 
     def _infer(self, study: Study, sampler: Sampler) -> Tests:
-        return infer_network(study, self._target, sampler)
+        infer = tiled.infer_tiled if self._is_tiled(study) else infer_network
+        return infer(study, self._target, sampler)
 
     def _draw(self, study: Study, sampler: Sampler) -> Draws:
+        n, p = study.X.shape
+        network_jobs("fit", n, p, groups=len(study.sizes))  # never in tiles
         return draw_network(study, self._target, sampler)
 
     def _plan(self, study: Study, *found: Any) -> Plan:

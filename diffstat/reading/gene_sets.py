@@ -15,7 +15,7 @@ def read_gmt(path: str | os.PathLike[str]) -> dict[str, list[str]]:
         name, *cells = (tidy_name(cell.strip().strip('"')) for cell in line.split("\t"))
         if not (name or any(cells)):
             continue
-        if len(cells) < 2 or not name:
+        if not (cells and name):
             problem = "expected a name, a description and members, between tabs."
             raise table.error(problem, number)
         if name in sets:

@@ -62,6 +62,8 @@ def depths(fit: Fit, ax: Axes | None) -> Axes:
 
 
 def variable(fit: Fit, ax: Axes | None, name: Hashable) -> Axes:
+    if name in fit.set_aside:
+        raise ValueError(f"{name!r} was set aside: {fit.set_aside[name]}")
     values = _rows(fit).study.X[:, fit.layout.place_of(name)]
     ax = _strips(fit, axes(ax), values)
     label(ax, str(name), y=fit.layout.normalization or "")

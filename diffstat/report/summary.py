@@ -31,8 +31,9 @@ _RATE_HEADINGS = {
 _BORDERLINE = "?"
 _MODERATED = (
     "The groups are small, so each variable borrows variance from the others, worth "
-    "{:.3g} degrees of freedom. The tests assume Gaussian errors with one variance in "
-    "all groups, and report nothing unless the test of any difference agrees."
+    "{:.3g} degrees of freedom. The tests assume variables on a common scale, and "
+    "Gaussian errors with one variance in all groups. They report nothing unless the "
+    "test of any difference agrees."
 )
 _ROTATIONS = (
     "The units are too few to shuffle, so the tests assume that their means are "

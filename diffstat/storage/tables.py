@@ -64,7 +64,11 @@ def check_arrays(arrays: dict[str, Any], layout: Layout) -> None:
         axes = next((axes for end, axes in _AXES.items() if path.endswith(end)), "*")
         contrast = path.split("/")[1] if path.startswith("contrasts/") else ""
         sizes = by_owner.setdefault(contrast, shared | {"g": 2})
-        if array.dtype != (dtype := "bool" if path.endswith(_FLAGS) else "float64"):
+        dtype = "bool" if path.endswith(_FLAGS) else "float64"
+        if array.dtype not in (
+            dtype,
+            "float32" if dtype == "float64" and "k" in axes else dtype,
+        ):
             raise ValueError(f"{path} holds {array.dtype}, not {dtype}")
         if array.ndim != len(axes) or any(
             axis != "*" and sizes.setdefault(axis, size) != size

@@ -35,6 +35,10 @@ def _read_number(saved: Any, _: Any = None) -> float:
     return float(saved) if spelt else _exactly(saved, float)
 
 
+def _write_array(array: Any) -> Any:
+    return np.asarray(array, "<f4" if array.dtype == np.float32 else "<f8")
+
+
 def _read_array(saved: Any, _: Any) -> Any:
     if not isinstance(saved, np.ndarray):
         raise ValueError(f"the array {saved} is missing")
@@ -149,7 +153,7 @@ _CONVERTER.register_structure_hook_factory(
     cols.is_namedtuple,
     lambda cls: cols.namedtuple_dict_structure_factory(cls, _CONVERTER, True, True),
 )
-register(Array, lambda array: np.asarray(array, "<f8"), _read_array)
+register(Array, _write_array, _read_array)
 register(Mask, np.asarray, _read_array)
 # JSON's keys are text, so a mapping from labels is a list of its items.
 register(

@@ -31,16 +31,33 @@ def are_whole_counts(X: Array) -> bool:
     return all((np.abs(np.rint(block)) == block).all() for block in blocks)
 
 
-def look_like_counts(X: Array) -> bool:
-    """The rule that docs/counts.md states.
-
-    Ratings and pixels stay below 256; ordinary measurements are few, or alike in size.
-    """
+def are_abundances(X: Array) -> bool:
+    """Whether many variables are never negative, and of very different sizes."""
     n, p = X.shape
-    if p < 20 or p <= min(n, 1000) or not are_whole_counts(X):
+    if p < 20 or p <= min(n, 1000) or np.fmin.reduce(X, axis=None) < 0:
         return False
-    means = X.mean(axis=0)
-    return bool(X.max() > 255 and means.max() >= 10 * means.min())
+    totals = X.sum(axis=0)
+    if not (totals := totals[totals > 0]).size:
+        return False
+    low, high = np.quantile(totals, [0.1, 0.9])
+    return bool(high >= 5 * low)
+
+
+def look_like_counts(X: Array) -> bool:
+    """Whether abundances meet the rest of the rule that docs/counts.md states.
+
+    Ratings stay low, pixels stay below 256 and are seldom one; intensities are huge.
+    """
+    blocks = (X[:, part] for part in pieces(X.shape[1], len(X)))
+    if (
+        sum(np.count_nonzero(np.rint(block) != block) for block in blocks)
+        > X.size / 100
+    ):
+        return False
+    positive = X[X > 0]
+    if (top := positive.max()) > 255:
+        return bool(positive.min() < 1000)
+    return bool(top > 20 and np.bincount(positive.astype(int)).argmax() == 1)
 
 
 def well_counted(X: Array, smallest_group: int) -> Mask:
@@ -66,6 +83,11 @@ def thinned_log(counts: Array, share: float) -> Array:
     return plain + np.interp(counts, _COUNTS, correction)
 
 
+def least_depth(depths: Array) -> float:
+    """What the rows are thinned to. One poor sample must not take the others down."""
+    return float(max(depths.min(), np.quantile(depths, 0.25) / 4))
+
+
 def _steady_reference(logs: Array) -> Array:
     """The geometric means of the steadier half of these variables; zero for the rest.
 
@@ -87,7 +109,7 @@ class Normalizer:
     columns : list of int
         The variables that it reads, among all that were given.
     reference : ndarray or None
-        A typical sample's counts; zero where they are too low, or too varied, for a ratio.
+        A typical sample's counts; zero where too low, or too varied, for a ratio.
     depth : float
         That of a shallow sample, to which the others are thinned.
     least_share : float
@@ -110,15 +132,14 @@ class Normalizer:
             least = (X.min(axis=1, initial=np.inf, where=X > 0) / totals).min()
             return cls(kind, columns, least_share=float(least / 2))
         # The ratios of low counts are coarse, and depend on depth.
-        shallow = X.sum(axis=0) * (totals.min() / totals.sum())
-        anchors, reference = (X.min(axis=0) > 0) & (shallow >= 10), None
+        deep = X[totals >= least_depth(totals)]
+        shallow = X.sum(axis=0) * (least_depth(totals) / totals.sum())
+        anchors, reference = (deep.min(axis=0) > 0) & (shallow >= 10), None
         if kind == "counts" and anchors.sum() >= _LEAST_ANCHORS:
             reference = np.zeros(X.shape[1])
-            reference[anchors] = _steady_reference(np.log(X[:, anchors]))
+            reference[anchors] = _steady_reference(np.log(deep[:, anchors]))
         depths = cls(kind, columns, reference).depths(X)
-        # One failed sample must not take all the others down with it.
-        depth = max(depths.min(), np.quantile(depths, 0.25) / 4)
-        return cls(kind, columns, reference, float(depth))
+        return cls(kind, columns, reference, least_depth(depths))
 
     def depths(self, X: Array) -> Array:
         """Each row's size factor, by the median ratio; or else its total."""
