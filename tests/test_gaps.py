@@ -154,7 +154,7 @@ def test_every_sparse_network_takes_gaps(method):
 
 
 def test_a_command_drops_rows_only_if_asked(run):
-    gappy().to_csv("gaps.csv", index=False)
+    gappy(0.03).to_csv("gaps.csv", index=False)
     assert "Rows dropped: none" in run("logit gaps.csv", "text").text
     assert "Rows dropped: a (" in run("logit gaps.csv --missing drop", "text").text
 

@@ -165,7 +165,7 @@ def test_strength_test_sees_a_denser_network():
 
 def test_permutations_suffice_for_the_rate_and_small_groups_are_told():
     assert ds.DiffLogit(*split(table(p=60))).fit(fdr=0.01).n_permutations >= 999
-    y, X = split(table((3, 3), 50))
+    y, X = split(table((3, 3), 49))  # too few to borrow variance from
     results = ds.DiffMeans(y, X + 100 * (y == "b").to_numpy()[:, None]).fit()
     assert results.support.empty
     assert "groups are too small for any discovery" in words(results)

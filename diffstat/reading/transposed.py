@@ -70,7 +70,7 @@ def _variable_names(table: Table, others: pd.DataFrame) -> pd.Series:
     first = others.columns[0]
     numbered = is_row_names(first) and is_row_number("", others[first])
     column = others.iloc[:, 1 if numbered and text_columns(others.iloc[:, 1:2]) else 0]
-    names = column.astype(object).fillna("").map(spelling)
+    names = column.astype(object).map(lambda n: "" if pd.isna(n) else spelling(n))
     if len(unnamed := names.index[names == ""]):
         raise table.error("the variable has no name; name or delete it.", unnamed[0])
     return names
