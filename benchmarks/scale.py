@@ -33,6 +33,7 @@ class Case:
     covariates: bool = False
     missing: float = 0.0  # the share of the cells
     options: dict = field(default_factory=dict)
+    target: dict = field(default_factory=dict)
 
 
 def cases():
@@ -63,6 +64,8 @@ def cases():
         for variant, levels in (("continuous", 0), ("five levels", 5)):
             case = Case(ds.DiffNetwork, method, shape, rho=0.5, levels=levels)
             yield f"network {method}, p={shape[1]}, {variant}", case
+    target = {"target": "correlation"}
+    yield "correlations fit", Case(ds.DiffNetwork, "fit", (200, 20_000), target=target)
 
 
 def simulate(case):
@@ -95,7 +98,7 @@ def measure(name, case, jobs):
         model = case.model.from_formula(formula, X)
     else:
         covariates = Z if case.covariates else None
-        model = case.model(y, X, covariates=covariates, missing="drop")
+        model = case.model(y, X, covariates=covariates, missing="drop", **case.target)
     results = getattr(model, case.method)(n_jobs=jobs, **case.options)
     fitted = time.perf_counter()
     str(results.summary())

@@ -16,6 +16,7 @@ from diffstat.diagnostics.rates import Rate, sample_rate
 from diffstat.estimators.base import Estimate, Estimator
 from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inputs.coder import RowCoder
+from diffstat.record.estimand import CORRELATION
 from diffstat.record.layout import Clusters, Layout
 from diffstat.resampling import one_blas_thread
 from diffstat.solvers.ordering import ascending
@@ -164,9 +165,11 @@ class Fit:
         """The one part of `adequacy` that needs no rows."""
         layout = self.layout
         total = layout.clusters.total if layout.clusters else sum(layout.sizes)
-        return sample_rate(
-            self.estimate, total, min(layout.units), len(layout.variables)
-        )
+        p = len(layout.variables)
+        rate = sample_rate(self.estimate, total, min(layout.units), p)
+        if layout.estimand.key == CORRELATION.key:  # it has no rule to count terms in
+            return replace(rate, sparsity=len(self.selected))
+        return rate
 
     @cached_property
     def adequacy(self) -> Adequacy:

@@ -10,7 +10,7 @@ from diffstat._checks import require_count
 from diffstat._typing import Indices
 from diffstat._words import brief, counted, listing
 from diffstat.inference.calibration import Calibration
-from diffstat.record.estimand import PARTIAL_CORRELATION
+from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
 from diffstat.report.tables import TextSummary, TextTable, facts_table
@@ -243,6 +243,8 @@ def quantities(fit: Fit) -> dict[str, str]:
     """The sample size beside the paper's rate, and its theorem at plug-in values."""
     rate, theory, _ = fit.adequacy
     rows, sparsity = _RATE_HEADINGS[rate.symbol]
+    if fit.layout.estimand.key == CORRELATION.key:
+        sparsity = "s (pairs selected)"
     if fit.layout.clusters:
         rows += ", in clusters"
     estimated = "" if theory.exact else " (norm estimate)"
