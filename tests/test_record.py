@@ -10,7 +10,7 @@ from scipy import stats
 from tables import MODELS, split, table, words
 
 import diffstat as ds
-from diffstat.report.summary import bound
+from diffstat.report.numbers import bound
 from diffstat.results.results import InferenceResults
 
 

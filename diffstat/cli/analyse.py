@@ -187,7 +187,7 @@ def _analyse(
             click.echo("\n" + summarise_sets(tested_sets, results.fdr).as_text())
         return
     print_table(_whole_table(results), f".{style}")
-    from diffstat.report.summary import notes
+    from diffstat.report.remarks import notes
 
     source.tell(notes(results.record))
 

@@ -4,7 +4,8 @@ import pandas as pd
 
 from diffstat._words import brief, counted, listing
 from diffstat.comparison.tables import RouteTables
-from diffstat.report.summary import groups, number
+from diffstat.report.numbers import number
+from diffstat.report.summary import groups
 from diffstat.report.tables import TextSummary, TextTable, facts_table
 
 

@@ -7,7 +7,7 @@ from diffstat._version import __version__
 from diffstat._words import brief, counted, listing
 from diffstat.record.fit import Fit
 from diffstat.report.choosing import group_names
-from diffstat.report.summary import number
+from diffstat.report.numbers import number
 
 _RULES = {
     "theory": "set so that pure noise selects anything about once in twenty",

@@ -27,6 +27,7 @@ from diffstat.report import (
     methods,
     networks,
     path,
+    remarks,
     samples,
     summary,
 )
@@ -153,7 +154,7 @@ def render(fit: Fit, max_rows: int) -> str:
         title=fit.layout.estimand.title,
         verdict=summary.finding(fit),
         converged=fit.estimate.converged,
-        remarks=[summary.sensitivity(fit), *summary.notes(fit)],
+        remarks=[remarks.sensitivity(fit), *remarks.notes(fit)],
         facts=summary.header(fit),
         plots=[(_picture(fit, k), _caption(fit, k)) for k in _kinds(fit)],
         table=_table(fit, choosing.leading(fit, max_rows)),

@@ -1,18 +1,19 @@
 """What a summary says."""
 
 import math
-from decimal import ROUND_CEILING, Context
 
 import numpy as np
 import pandas as pd
 
 from diffstat._checks import require_count
 from diffstat._typing import Indices
-from diffstat._words import brief, counted, listing
+from diffstat._words import counted, listing
 from diffstat.inference.calibration import Calibration
-from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION
+from diffstat.record.estimand import CORRELATION
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
+from diffstat.report.numbers import bound, number
+from diffstat.report.remarks import BORDERLINE, notes, sensitivity
 from diffstat.report.tables import TextSummary, TextTable, facts_table
 
 _HEADINGS = {
@@ -28,17 +29,6 @@ _RATE_HEADINGS = {
     "s": ("n", "s (variables selected)"),
     "d": ("n (smaller group)", "d (most non-zeros in a row)"),
 }
-_BORDERLINE = "?"
-_MODERATED = (
-    "The groups are small, so each variable borrows variance from the others, worth "
-    "{:.3g} degrees of freedom. The tests assume variables on a common scale, and "
-    "Gaussian errors with one variance in all groups. They report nothing unless the "
-    "test of any difference agrees."
-)
-_ROTATIONS = (
-    "The units are too few to shuffle, so the tests assume that their means are "
-    "Gaussian, with one variance in all groups."
-)
 
 
 def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
@@ -98,22 +88,6 @@ def _diagnostics(fit: Fit) -> TextTable:
     return facts_table(f"Diagnostics{of}", quantities(fit))
 
 
-def number(value: float) -> str:
-    """About three significant digits, with an exponent only where it helps."""
-    value = float(f"{value:.12g}")  # or the last bit could round 0.7875 either way
-    if value == 0:
-        return "0"
-    if 0.01 <= abs(value) < 1:
-        return f"{value:.3f}"
-    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:#.3g}"
-
-
-def bound(value: float) -> str:
-    """An upper limit in two digits, rounded up so that it stays one."""
-    limit = Context(2, ROUND_CEILING).create_decimal(f"{value:.12g}")
-    return f"{float(limit):g}"
-
-
 def _p(null: Calibration, pvalue: float) -> str:
     return f"p < {bound(pvalue)}" if null.at_floor(pvalue) else f"p = {number(pvalue)}"
 
@@ -135,7 +109,7 @@ def cells(fit: Fit, places: Indices) -> dict[str, list[str]]:
 def marks(fit: Fit, places: Indices) -> list[str]:
     """A mark for each of these that is in the support, but borderline."""
     marked = np.isin(places, np.intersect1d(fit.borderline, fit.selected))
-    return np.where(marked, _BORDERLINE, "").tolist()
+    return np.where(marked, BORDERLINE, "").tolist()
 
 
 def _by_group(layout: Layout, counts: tuple[int, ...], prefix: str = "") -> str:
@@ -213,32 +187,6 @@ def finding(fit: Fit) -> str:
     return f"No difference was found in {total} {level}"
 
 
-def sensitivity(fit: Fit) -> str:
-    """What these data could have detected, in a sentence."""
-    layout, plan = fit.layout, fit.adequacy.plan
-    size, tests = plan.detectable_difference(), counted(layout.count, "test")
-    data = "these data"
-    if clusters := fit.planned.layout.clusters:
-        data = f"these {clusters.total:,} clusters"
-    if fit.is_screen:
-        first, second = fit.planned.layout.levels
-        data = f"the two smallest groups, {first} and {second},"
-    if size == math.inf:
-        return (
-            f"Allowing for {tests}, {data} had less than an 80% chance to detect "
-            "even the largest difference, so finding none says little."
-        )
-    what = f"{layout.estimand.noun} of about {size:.2g}"
-    if not layout.estimand.on_edges:
-        what += f" in {layout.variables[plan.typical]}, a variable of median spread"
-    if layout.estimand.units == "own" and not (layout.paired or layout.clusters):
-        what += f" ({size / plan.spread[:, plan.typical].mean():.2g} of its SD)"
-    return (
-        f"T{data[1:]} could have detected a {what}, with 80% power and allowing for "
-        f"{tests}. Smaller ones may well have been missed."
-    )
-
-
 def quantities(fit: Fit) -> dict[str, str]:
     """The sample size beside the paper's rate, and its theorem at plug-in values."""
     rate, theory, _ = fit.adequacy
@@ -263,73 +211,6 @@ def quantities(fit: Fit) -> dict[str, str]:
             number(theory.error_bound) if theory.conditions_met else "does not apply"
         ),
     }
-
-
-def notes(fit: Fit) -> list[str]:
-    """What a reader must know to read the tables."""
-    remarks, subject = list(map(brief, fit.layout.notes)), fit.layout.estimand.subject
-    if fit.stability:
-        remarks.append(
-            f"At most {fit.stability.expected_false:.2g} false selections are "
-            f"expected, if unchanged {subject}s are selected about equally often."
-        )
-    if fit.subtracted and not len(fit.selected):
-        first, second = fit.estimate.values
-        if hidden := int((first != second).sum()):
-            remarks.append(
-                f"The two networks differ at {counted(hidden, 'pair')}, but by less "
-                "than the threshold; threshold=0 gives the raw difference."
-            )
-    if fit.tuning and fit.tuning.raised:
-        remarks.append("The rule's penalty was raised, as at it the loss is unbounded.")
-    if not fit.inference:
-        remarks.append("A penalised fit is shrunk and has no p-values; fit() tests.")
-    elif (least := fit.inference.calibration.least_qvalue) > fit.fdr:
-        few = fit.inference.calibration.at_floor(least)
-        cause = "There are too few permutations" if few else "The groups are too small"
-        remarks.append(
-            f"{cause} for any discovery at this rate: no q-value can be below "
-            f"{number(least)}, however large the difference."
-        )
-    if fit.inference and fit.inference.borrowed:
-        remarks.append(_MODERATED.format(fit.inference.borrowed))
-    elif fit.inference and fit.inference.draw == "rotation":
-        remarks.append(_ROTATIONS)
-    if _is_diffuse(fit):
-        remarks.append(
-            "The networks differ, though no one partial correlation shows it. A change "
-            "that is spread over many pairs, as when a module falls apart, shows in "
-            "the correlations: try target='correlation' (--target correlation)."
-        )
-    if fit.is_screen:
-        remarks.append(
-            "To see which groups differ, use contrast(reference, other); on the "
-            "command line, --out or --report."
-        )
-    if len(fit.borderline):
-        remarks.append(_borderline(fit))
-    return remarks
-
-
-def _is_diffuse(fit: Fit) -> bool:
-    if not fit.inference or fit.layout.estimand.key != PARTIAL_CORRELATION.key:
-        return False
-    null = fit.inference.calibration
-    tests = filter(None, [null.overall, null.strength])
-    return not len(fit.selected) and any(test.pvalue <= fit.fdr for test in tests)
-
-
-def _borderline(fit: Fit) -> str:
-    total, subject = len(fit.borderline), fit.layout.estimand.subject
-    inside = int(np.isin(fit.borderline, fit.selected).sum())
-    which = f"{counted(total, subject)} just outside the support"
-    if inside:
-        which = f"{counted(inside, subject)} in the support (marked {_BORDERLINE})"
-        which += f" and {total - inside:,} just outside it" * (inside < total)
-    return (
-        f"Borderline: {which}. {'Its' if total == 1 else 'Their'} place is within "
-        "Monte Carlo error; more permutations would settle it."
-    )
 
 
 def _support(fit: Fit, max_rows: int | None) -> TextTable:
