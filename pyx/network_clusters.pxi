@@ -1,7 +1,7 @@
 # The variance of a mean product, where rows come in clusters.
 
 cdef enum:
-    STRIP = 4  # of variables at a time, whose sums with LANES others stay in registers
+    PANEL = 64  # of variables at a time, whose rows then stay in the cache
 
 
 cdef cluster_squares(
@@ -15,47 +15,42 @@ cdef cluster_squares(
     That is ``C**2``, with C their mean, plus the sum over the clusters of
     ``(their sum less its mean)**2 / (n - size)``. Single rows give the mean square.
     """
-    cdef Py_ssize_t a, c, i, j, k, strip, tile, row
-    cdef Py_ssize_t p = U.shape[0], n = clusters.shape[0], side = padded(p)
+    cdef Py_ssize_t c, i, j, k, panel, first, last, row, count
+    cdef Py_ssize_t p = U.shape[0], n = clusters.shape[0]
     dtype = np.float32 if floating is float else np.float64
     counts = np.bincount(clusters)
-    cdef const Py_ssize_t[::1] sizes = counts[counts > 0]
-    cdef const Py_ssize_t[::1] order = np.argsort(clusters, kind="stable")
-    # LANES variables at a time, row by row.
-    cdef floating[:, :, ::1] panels = np.zeros((side // LANES, n, LANES), dtype)
-    cdef floating[STRIP][LANES] mean, sums, squares
-    cdef floating[LANES] others
-    cdef floating size, weight
-    cdef const floating* own
+    counts = counts[counts > 0]
+    cdef const Py_ssize_t[::1] sizes = counts
+    cdef const floating[::1] weights = (1 / np.maximum(n - counts, 1)).astype(dtype)
+    order = np.argsort(clusters, kind="stable")
+    cdef const floating[:, ::1] ordered = np.asarray(U).take(order, axis=1)
+    cdef floating[:, ::1] rows = np.zeros((n, PANEL), dtype)
+    cdef floating[PANEL] mean, sums, squares
+    cdef floating own, size, weight
+    cdef const floating* others
     cdef double work = 0
     with nogil:
-        for j in range(p):
-            for i in range(n):
-                panels[j // LANES, i, j % LANES] = U[j, order[i]]
-        for strip in range((p + STRIP - 1) // STRIP):
-            j = strip * STRIP
-            own = &panels[j // LANES, 0, j % LANES]
-            for tile in range(j // LANES, side // LANES):
-                for a in range(STRIP):
-                    for k in range(LANES):
-                        i = tile * LANES + k
-                        mean[a][k] = C[j + a, i] if j + a <= i < p else 0
-                        squares[a][k] = mean[a][k] * mean[a][k]
+        for panel in range((p + PANEL - 1) // PANEL):
+            first = panel * PANEL
+            last = min(first + PANEL, p)
+            count = padded(last - first)
+            for j in range(first, last):
+                for i in range(n):
+                    rows[i, j - first] = ordered[j, i]
+            for j in range(last):
+                for k in range(count):
+                    mean[k] = C[j, first + k] if j <= first + k < p else 0
+                    squares[k] = mean[k] * mean[k]
                 row = 0
                 for c in range(sizes.shape[0]):
-                    size = <floating>sizes[c]
-                    weight = <floating>(1.0 / max(n - sizes[c], 1))
-                    for a in range(STRIP):
-                        for k in range(LANES):
-                            sums[a][k] = -size * mean[a][k]
-                    for i in range(row, row + sizes[c]):
-                        memcpy(others, &panels[tile, i, 0], sizeof(others))
-                        for a in range(STRIP):
-                            axpy(LANES, own[i * LANES + a], &others[0], &sums[a][0])
+                    size, weight = <floating>sizes[c], weights[c]
+                    own, others = ordered[j, row], &rows[row, 0]
+                    for k in range(count):
+                        sums[k] = own * others[k] - size * mean[k]
+                    for i in range(row + 1, row + sizes[c]):
+                        axpy(count, ordered[j, i], &rows[i, 0], &sums[0])
+                    for k in range(count):
+                        squares[k] += weight * sums[k] * sums[k]
                     row += sizes[c]
-                    for a in range(STRIP):
-                        for k in range(LANES):
-                            squares[a][k] += weight * sums[a][k] * sums[a][k]
-                for a in range(STRIP):
-                    memcpy(&out[j + a, tile * LANES], squares[a], sizeof(others))
-            spend(&work, <double>n * (side - j) * STRIP)
+                memcpy(&out[j, first], squares, count * sizeof(floating))
+                spend(&work, <double>n * count)

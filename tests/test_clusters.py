@@ -14,7 +14,9 @@ from tables import MODELS, average, chain, words
 
 import diffstat as ds
 import diffstat.formula.api as dsf
+from diffstat.estimators.association import Association, Target
 from diffstat.inference.clustered_logit import ClusteredLogit
+from diffstat.inference.edges import EdgeContrasts
 from diffstat.inference.gibbs import Gibbs
 from diffstat.inference.normal import t_to_normal
 from diffstat.solvers.contract import SparsePrecision
@@ -96,6 +98,21 @@ def test_logit_scores_are_t_tests_of_the_clusters_scores():
     np.testing.assert_allclose(
         logit.test(study.exchange.group).marginal, expected, 1e-5
     )
+
+
+@pytest.mark.parametrize("p", [5, 70])
+def test_an_edges_variance_comes_from_the_clusters_sums_of_products(p):
+    data = schools(size=np.arange(20) + 2, p=p).sample(frac=1, random_state=0)
+    study = dsf.diffnetwork("group ~ .", data, clusters="school").study
+    association = Association(study, Target(marginal=True))
+    edges = EdgeContrasts(association, 0, None).groups(study.exchange.group)[0]
+    rows, ids = association.rows[~study.y], study.units[~study.y]
+    (i, j), n = np.triu_indices(p, 1), len(rows)
+    products = pd.DataFrame(rows[:, i] * rows[:, j])
+    r, blocks = products.mean(), (products - products.mean()).groupby(ids)
+    fourth = r**2 + (blocks.sum() ** 2).div(n - blocks.size(), axis=0).sum()
+    expected = np.maximum(fourth / (1 + 2 * r**2), 1) / (n - 3)
+    np.testing.assert_allclose(edges.table[1], expected)
 
 
 @every_model
