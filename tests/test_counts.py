@@ -189,6 +189,14 @@ def test_a_factor_that_all_variables_share_gives_no_more_false_alarms():
     assert gated <= 0.08 < alone
 
 
+def test_a_smaller_group_that_varies_more_gets_no_pooled_variance():
+    y, X = np.arange(16) < 4, np.random.default_rng(0).standard_normal((16, 200))
+    assert ds.DiffMeans(y, X).fit(n_permutations=19).method == "moderated t"
+    X[y] *= 2
+    welch = stats.ttest_ind(X[y], X[~y], equal_var=False).statistic
+    np.testing.assert_allclose(ds.DiffMeans(y, X).fit(n_permutations=19).tvalues, welch)
+
+
 def test_several_small_groups_are_moderated_too():
     X = np.random.default_rng(0).standard_normal((9, 100))
     X[6:, :10] += 6

@@ -16,7 +16,7 @@ from diffstat.inference.draws import Draws, Null, Sampler, Scores, shuffles
 from diffstat.inference.normal import to_normal
 from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inference.regressions import Regressions
-from diffstat.inference.rotations import Rotations
+from diffstat.inference.rotations import Rotations, smallest_varies_more
 from diffstat.study import Study
 from diffstat.study.linear import BlockModel, LinearModel, linear_model
 
@@ -93,7 +93,7 @@ def draw_means(study: Study, sampler: Sampler, trend: bool = False) -> Draws:
 def _statistic(
     model: LinearModel, shift: MeanShift, trend: bool
 ) -> Regressions | Rotations:
-    if not _is_moderated(model):
+    if not _is_moderated(model) or smallest_varies_more(model) > PLAIN:
         return statistic_of(model)
     statistic = Rotations(model)
     statistic.moderate(shift.middle if trend else None)
