@@ -106,6 +106,12 @@ def means(options):
     for nobs in (10, 40, (10, 50), (20, 100)):
         for spread in (1 / 3, 1, 3):
             yield (nobs, round(spread, 2)), partial(studies.means, nobs, spread)
+    for sizes in [(3, 5), (4, 12), (4, 30)]:
+        for spreads in (1, 1 / 2):
+            yield (
+                ("small", sizes, spreads),
+                partial(designs.group_means, sizes, spreads),
+            )
 
 
 def logit(options):

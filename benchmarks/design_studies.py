@@ -152,6 +152,8 @@ def logit_gaps(shape, shares, seed):
 def staged(results, values):
     """Errors of the screen and the contrasts; ``values`` has a row to a group."""
     screen = errors(results.qvalues.to_numpy() <= FDR, np.ptp(values, axis=0) > 1e-9)
+    if len(values) == 2:
+        return screen
     pairs = list(combinations(range(len(values)), 2))
     found = np.array([results.contrast(*pair).qvalues <= FDR for pair in pairs])
     true = np.array([np.abs(values[b] - values[a]) > 1e-9 for a, b in pairs])

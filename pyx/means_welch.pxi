@@ -118,26 +118,41 @@ cdef void sort_rows(
             order[b, starts[b, labels[b, row]]] = <int>row
 
 
+cdef void restore_spreads(
+    const double[::1] spreads, const double[:, ::1] mixing, Py_ssize_t width,
+    const double* means, double* mixed, double* variances,
+) noexcept nogil:
+    cdef Py_ssize_t g, h, j
+    for g in range(spreads.shape[0]):
+        for j in range(g * TILE, g * TILE + width):
+            mixed[j], variances[j] = 0, variances[j] * spreads[g] * spreads[g]
+        for h in range(spreads.shape[0]):
+            axpy(width, mixing[g, h], means + h * TILE, mixed + g * TILE)
+
+
 def welch(
     Tiles tiles,
     const signed char[:, ::1] labels,
     const double[:, :, ::1] indicators,
     const double[:, ::1] counts,
     const Py_ssize_t[::1] shuffled,
+    const double[::1] spreads,
+    const double[:, ::1] mixing,
     double[:, :, ::1] out,
 ):
     """Test each set of labels, with each variable's ``counts`` of values by group.
 
-    ``shuffled`` is a random order of the rows, or None if there are no gaps.
+    ``shuffled`` is a random order of the rows, or None if there are no gaps. If given,
+    ``spreads`` multiply the groups' SDs, and the matrix ``mixing`` their means.
     """
     cdef Py_ssize_t sets = labels.shape[0], groups = counts.shape[0], n = tiles.n
     cdef Py_ssize_t b, g, i, j, tile, start, width
     cdef int others = <int>groups - 1, vectors = <int>sets * others
-    cdef bint gaps = shuffled is not None
+    cdef bint gaps = shuffled is not None, unalike = spreads is not None
     cdef double[:, ::1] squared = np.empty_like(tiles.values)
     cdef double[:, :, ::1] products = np.empty((3, vectors, TILE))
     # By group: the sums and squares, which become the means and their variances.
-    cdef double[:, :, ::1] moments = np.empty((4, groups, TILE))
+    cdef double[:, :, ::1] moments = np.empty((5, groups, TILE))
     cdef double[::1] surplus = np.empty(groups)
     cdef int[:, ::1] order = np.empty((sets, n * gaps), np.intc)
     cdef int[:, ::1] starts = np.zeros((sets, groups + 1), np.intc)
@@ -146,6 +161,7 @@ def welch(
     cdef double* squares = &moments[1, 0, 0]
     cdef double* each = &moments[2, 0, 0]
     cdef double* unsure = &moments[3, 0, 0]
+    cdef double* means = &moments[4, 0, 0] if unalike else sums
     cdef double* values
     cdef double mean
     cdef const double* ones = &indicators[0, 0, 0]
@@ -194,8 +210,10 @@ def welch(
                         mean = sums[j] * each[j]
                         squares[j] = (squares[j] - mean * sums[j]) * unsure[j]
                         sums[j], squares[j] = mean, max(squares[j], FLOOR) * each[j]
+                if unalike:
+                    restore_spreads(spreads, mixing, width, sums, means, squares)
                 compare(
-                    groups, width, TILE, sums, squares, unsure,
+                    groups, width, TILE, means, squares, unsure,
                     &out[0, b, start], &out[1, b, start], &out[2, b, start],
                 )
             spend(&tiles.work, 2.0 * n * width * vectors)

@@ -12,7 +12,6 @@ from tables import average, chain, split, table, words
 
 import diffstat as ds
 import diffstat.formula.api as dsf
-from diffstat.estimators.scores import normal_scores
 from diffstat.inference import tiled
 
 
@@ -45,8 +44,21 @@ def test_ties_and_covariates_give_the_latent_correlation_of_the_residuals():
     np.testing.assert_allclose(values.T, 2 * [[0.6, 0.36, 0.6]], atol=0.07)
 
 
-def test_power_for_a_module_is_near_fishers():
-    rates = average(partial(studies.module, 100, 0.45, p=30), 15, 999)
+def test_correlations_are_of_ranks_unless_all_variables_look_gaussian():
+    X, y = np.random.default_rng(0).standard_normal((60, 50)), np.arange(60) % 2
+    model = partial(ds.DiffNetwork, y, target="correlation")
+    first, second = (np.corrcoef(X[y == g].T)[np.triu_indices(50, 1)] for g in (0, 1))
+    results = model(X).fit(n_permutations=199)
+    np.testing.assert_allclose(results.params, second - first, atol=0.03)
+    assert "normal scores" not in words(results)
+    outlier, rounded = X.copy(), X.round()
+    outlier[0, 0] = 12
+    assert {model(t).transform for t in (outlier, rounded, 2**X)} == {"normal_scores"}
+
+
+@pytest.mark.parametrize(("nobs", "size"), [(100, 0.45), (30, 0.8)])
+def test_power_for_a_module_is_near_fishers(nobs, size):
+    rates = average(partial(studies.module, nobs, size, p=30), 15, 999)
     assert rates["fdr"] <= 0.08
     assert rates["power"] >= 0.9 * rates["rival_power"] > 0.4
 
@@ -86,7 +98,7 @@ def test_tiles_give_what_the_whole_matrix_does(decimals, monkeypatch, tmp_path):
     assert (tiles.params - whole.params).std() < 0.015
     assert (tiles.pvalues - whole.pvalues).std() < 0.05
     if decimals:
-        a, b = (np.corrcoef(normal_scores(X[y == g]).T) for g in (0, 1))
+        a, b = (np.corrcoef(X[y == g].T) for g in (0, 1))
         np.testing.assert_allclose(
             tiles.params, (b - a)[np.triu_indices(83, 1)], atol=1e-6
         )

@@ -13,6 +13,7 @@ from tables import MODELS, counts, words
 
 import diffstat as ds
 import diffstat.formula.api as dsf
+from diffstat.inference.spreads import restoring
 from diffstat.study.normalization import thinned_log
 
 REFERENCE = Path(__file__).with_name("reference")
@@ -189,12 +190,36 @@ def test_a_factor_that_all_variables_share_gives_no_more_false_alarms():
     assert gated <= 0.08 < alone
 
 
-def test_a_smaller_group_that_varies_more_gets_no_pooled_variance():
-    y, X = np.arange(16) < 4, np.random.default_rng(0).standard_normal((16, 200))
-    assert ds.DiffMeans(y, X).fit(n_permutations=19).method == "moderated t"
-    X[y] *= 2
-    welch = stats.ttest_ind(X[y], X[~y], equal_var=False).statistic
-    np.testing.assert_allclose(ds.DiffMeans(y, X).fit(n_permutations=19).tvalues, welch)
+def test_groups_that_vary_unalike_get_weighted_least_squares():
+    rng, y = np.random.default_rng(0), np.arange(16) < 4
+    sd, age = np.where(y, 2, 1), rng.standard_normal(16)
+    X = rng.standard_normal((16, 2000)) * sd[:, None]
+    results = ds.DiffMeans(y, X + 50, covariates=age).fit(n_permutations=19)
+    design = np.column_stack([y, age, np.ones(16)]) / sd[:, None]
+    slopes = np.linalg.lstsq(design, X / sd[:, None])[0][0]
+    np.testing.assert_allclose(results.params, slopes, atol=0.03)
+    error = np.linalg.inv(design.T @ design)[0, 0] ** 0.5
+    assert results.bse.mean() == pytest.approx(error, rel=0.03)
+    first, second = results.summary_frame().filter(like="value_").to_numpy().T
+    np.testing.assert_allclose(second - first, results.params)
+
+
+@pytest.mark.parametrize(("sizes", "p"), [((4, 12), 200), ((3, 5), 200), ((4, 12), 40)])
+def test_a_small_group_that_varies_more_gives_no_more_false_alarms(sizes, p):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], sizes)
+    tables = rng.standard_normal((150, len(y), p)) * (2 - y)[:, None]
+    fits = (ds.DiffMeans(y, X).fit(n_permutations=99, n_jobs=1) for X in tables)
+    assert np.mean([len(results.support) > 0 for results in fits]) <= 0.1
+
+
+def test_shuffled_means_are_given_the_covariance_of_unlike_groups():
+    sizes, spreads = np.array([4, 9, 30]), np.array([3, 1, 0.5])
+    shuffled = np.diag(1 / sizes) - 1 / sizes.sum()
+    contrasts = np.diff(np.eye(3), axis=0)
+    mixed = contrasts @ restoring(spreads, sizes)
+    np.testing.assert_allclose(
+        mixed @ shuffled @ mixed.T, contrasts * (spreads**2 / sizes) @ contrasts.T
+    )
 
 
 def test_several_small_groups_are_moderated_too():

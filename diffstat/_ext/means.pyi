@@ -15,6 +15,8 @@ def welch(
     indicators: Array,
     counts: Array,
     shuffled: Indices | None,
+    spreads: Array | None,
+    mixing: Array | None,
     out: Array,
 ) -> None: ...
 def sandwich(

@@ -1,5 +1,7 @@
 """Normal scores, and the latent correlations behind tied ones."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import linalg
@@ -32,6 +34,28 @@ def normal_scores(X: Array) -> Array:
     density = np.exp(-(ndtri(np.arange(n + 1) / n) ** 2) / 2)
     scores = kernel.score_blocks(rows, np.argsort(rows, axis=1), density)
     return np.ascontiguousarray(scores.T / nonzero(np.sqrt(squares(scores.T) / n)))
+
+
+def look_gaussian(groups: Iterable[Array]) -> bool:
+    """Whether no column has ties, or fails Shapiro and Francia's test in any group.
+
+    The level is 0.01 over all columns of a group. ``log(1 - W')`` is about normal, with
+    the mean and the SD of Royston (1993), Statistics in Medicine 12, 181-184.
+    """
+    for X in groups:
+        for _, values in same_counts(X):
+            n, ordered = len(values), np.sort(values, axis=0)
+            if not 5 <= n <= 5000:
+                return False
+            blom = ndtri((np.arange(n) + 5 / 8) / (n + 1 / 4))
+            fit = (blom @ ordered) ** 2 / (blom @ blom) / nonzero(n * ordered.var(0))
+            u, v = np.log(n), np.log(np.log(n))
+            mean, sd = -1.2725 + 1.0521 * (v - u), 1.0308 - 0.26758 * (v + 2 / u)
+            if 1 - fit.min() > np.exp(mean - sd * ndtri(0.01 / X.shape[1])):
+                return False
+            if (hermite_series(normal_scores(values))[0] < 1).any():
+                return False
+    return True
 
 
 def hermite_series(scores: Array) -> Array:

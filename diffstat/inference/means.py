@@ -16,11 +16,13 @@ from diffstat.inference.draws import Draws, Null, Sampler, Scores, shuffles
 from diffstat.inference.normal import to_normal
 from diffstat.inference.record import Inference, Screen, Tests
 from diffstat.inference.regressions import Regressions
-from diffstat.inference.rotations import Rotations, smallest_varies_more
+from diffstat.inference.rotations import Rotations
+from diffstat.inference.spreads import Spreads, group_spreads
 from diffstat.study import Study
 from diffstat.study.linear import BlockModel, LinearModel, linear_model
 
 _WORK = 5e9  # the draws may cost so many products of a value and a label
+_MANY_ROWS = 30  # in each group: Welch's tails then hold, whatever the spreads
 PLAIN = 3  # the score from which a difference is taken out before shuffling
 
 
@@ -66,7 +68,7 @@ def infer_means(study: Study, sampler: Sampler, trend: bool = False) -> Tests:
             fdr=sampler.fdr, least_pvalue=least, at_least_normal=not model.small,
         )  # fmt: skip
 
-    estimate = _estimate(model, shift, calibration, sampler.fdr)
+    estimate = _estimate(statistic.model, shift, calibration, sampler.fdr)
     name = "moderated" if moderated else _name(study, model)
     if contrasts > 1:
         scores = observed.z[0] / (1 if spread is None else spread)
@@ -93,11 +95,23 @@ def draw_means(study: Study, sampler: Sampler, trend: bool = False) -> Draws:
 def _statistic(
     model: LinearModel, shift: MeanShift, trend: bool
 ) -> Regressions | Rotations:
-    if not _is_moderated(model) or smallest_varies_more(model) > PLAIN:
-        return statistic_of(model)
-    statistic = Rotations(model)
-    statistic.moderate(shift.middle if trend else None)
-    return statistic if statistic.borrowed else statistic_of(model)
+    if not (model.small or _is_moderated(model)):
+        return Regressions(model)
+    statistic = Rotations(_weighted(model))
+    if _is_moderated(model):
+        statistic.moderate(shift.middle if trend else None)
+    return statistic if model.small or statistic.borrowed else Regressions(model)
+
+
+def _weighted(model: LinearModel) -> LinearModel:
+    """With the groups at one spread, if theirs differ.
+
+    Weights that widen the errors are safe, so they need less evidence than others.
+    """
+    if (spreads := group_spreads(model)) is None:
+        return model
+    safe = spreads.widen_errors(model.exchange.sizes)
+    return model.weighted(spreads.rows) if safe or spreads.score > PLAIN else model
 
 
 def _is_moderated(model: LinearModel) -> bool:
@@ -158,30 +172,26 @@ def _nulls(
         scores = to_normal(t, freedom, study.exchange.n_groups - 1)
         null = shuffles(asymmetry, asymmetry.exchange, max(count // 2, 199))
         resampled = round(count * skew.unequal_share(scores, null, sampler))
-        if study.exchange.n_groups > 2 and (X := _at_one_spread(shift)) is not None:
-            statistic = Regressions(LinearModel(replace(study, X=X)))
+        if spreads := _misleading_spreads(statistic.model):
+            X = shift.residuals(slice(None)) / spreads.rows[:, None]
+            residuals = replace(study.without_covariates(), X=X)
+            statistic = Regressions(LinearModel(residuals), spreads.groups)
     nulls = [shuffles(statistic, statistic.exchange, max(count - resampled, 1))]
     if 0 < resampled < count:
         nulls.append(skew.bootstrap(shift, resampled, statistic.batch))
     return nulls
 
 
-def _at_one_spread(shift: MeanShift) -> Array | None:
-    """The residuals over each group's own spread, if those spreads plainly differ.
+def _misleading_spreads(model: LinearModel) -> Spreads | None:
+    """The groups' spreads, if shuffles that mix them would have too thin a tail.
 
-    Shuffles would otherwise mix the spreads. A mixture gives Welch's F a thin tail,
-    just where a small, varied group gives it a heavy one.
+    A small, varied group gives Welch's statistic a heavy one.
     """
-    study, left = shift.study, shift.residuals(slice(None))
-    sizes = np.take(study.sizes, study.group)
-    present = np.maximum((~np.isnan(left)).sum(axis=1), 1)
-    by_row = np.nansum(np.abs(left), axis=1) / present * np.sqrt(sizes / (sizes - 1))
-    if observed_scores(replace(study, X=by_row[:, None]))[0] <= PLAIN:
+    sizes = model.exchange.sizes
+    spreads = group_spreads(model) if min(sizes) <= _MANY_ROWS else None
+    if spreads is None or spreads.score <= PLAIN:
         return None
-    left /= nonzero(np.array([by_row[rows].mean() for rows in study.members]))[
-        study.group, None
-    ]
-    return left
+    return spreads if len(sizes) > 2 or spreads.widen_errors(sizes) else None
 
 
 def _estimate(
@@ -191,8 +201,8 @@ def _estimate(
     if isinstance(model, BlockModel):
         values = model.group_means()
         name = name or ("weighted mean" if np.ptp(model.sizes) else None)
-    elif model.exchange.paired:
-        # Within pairs, the covariates' slopes are not quite those among all the rows.
+    elif model.fit is not shift.fit and len(values) == 2:
+        # With pairs or weights, the covariates' slopes are not quite the plain ones.
         excess: Array = params - shift.difference
         excess[is_rounding(excess**2, params**2 + shift.scale**2)] = 0
         values = values + np.outer([-0.5, 0.5], excess)

@@ -16,6 +16,7 @@ from diffstat._ext import means as kernel
 from diffstat._typing import Array, Labels, Mask
 from diffstat.inference.draws import Scores
 from diffstat.inference.normal import to_normal
+from diffstat.inference.spreads import restoring
 from diffstat.study.exchange import Independent
 from diffstat.study.least_squares import OwnRows
 from diffstat.study.linear import LinearModel
@@ -27,7 +28,8 @@ class Regressions:
     Without covariates or units that is Welch's test, which has a faster kernel. That
     kernel also gives each shuffled group as many of a variable's values as the real
     group has. So it takes all shuffles of independent rows that have gaps, with any
-    covariates taken out beforehand (Kennedy 1995).
+    covariates taken out beforehand (Kennedy 1995). And given the groups' ``spreads``,
+    it turns shuffled groups of one spread into groups of those.
 
     Attributes
     ----------
@@ -37,7 +39,7 @@ class Regressions:
 
     light = False
 
-    def __init__(self, model: LinearModel) -> None:
+    def __init__(self, model: LinearModel, spreads: Array | None = None) -> None:
         self.model, self.exchange, fit = model, model.exchange, model.fit
         (n, p), q = model.X.shape, model.directions.shape[1]
         self.contrasts, self.has_gaps = (
@@ -49,6 +51,9 @@ class Regressions:
         self.all_rows = OwnRows(model.directions, np.ones((1, n), bool))
         self.room = 1 - self.all_rows.leverage()
         self.subtract(np.zeros(p, bool))
+        self.spreads, self.mixing = spreads, None
+        if spreads is not None:
+            self.mixing = restoring(spreads, np.array(self.exchange.sizes))
         independent = isinstance(self.exchange, Independent)
         self.welch = independent and (q == 1 or self.has_gaps)
         if self.welch:
@@ -123,7 +128,10 @@ class Regressions:
         out = np.empty((3, len(labels), len(self.coef)))
         order = rng.permutation(labels.shape[1]) if self.has_gaps else None
         labels = np.ascontiguousarray(labels)
-        kernel.welch(self._tiles(), labels, indicators, self.counts, order, out)
+        kernel.welch(
+            self._tiles(), labels, indicators, self.counts, order,
+            self.spreads, self.mixing, out,
+        )  # fmt: skip
         return out
 
     def __call__(self, labels: Labels, rng: np.random.Generator) -> Scores:

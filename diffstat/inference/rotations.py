@@ -13,11 +13,11 @@ Langsrud (2005), "Rotation tests", Statistics and Computing 15, 53-60.
 import numpy as np
 from scipy.special import fdtr, fdtri
 
-from diffstat._arrays import basis, inverse_root, nonzero
+from diffstat._arrays import inverse_root, nonzero
 from diffstat._typing import Array
 from diffstat.inference.draws import Null, Scores
 from diffstat.inference.moderation import variance_prior
-from diffstat.inference.normal import t_to_normal, to_normal
+from diffstat.inference.normal import to_normal
 from diffstat.study.least_squares import OwnRows
 from diffstat.study.linear import LinearModel
 
@@ -32,7 +32,7 @@ class Rotations:
     """
 
     def __init__(self, model: LinearModel) -> None:
-        self.fit = fit = model.fit
+        self.model, self.fit, fit = model, model.fit, model.fit
         present, self.contrasts = ~np.isnan(model.X.T), fit.effects.shape[1]
         left = model.X.T - fit.origin[:, None] - fit.null_loadings @ fit.directions.T
         self.left = np.where(present, left, 0) / nonzero(
@@ -106,28 +106,3 @@ class Rotations:
             return Scores(to_normal(t, self.freedom, self.contrasts))
 
         return Null(draw, count, min(max(2**19 // p // self.contrasts, 8), 1000))
-
-
-def smallest_varies_more(model: LinearModel) -> float:
-    """A normal score for that, which is when one pooled variance is too small.
-
-    It is a t test of each unit's log mean squared residual over all the variables. The
-    units are independent, so the variables need not be. Equal groups score zero, as
-    unlike variances then do little harm.
-    """
-    fit, sizes = model.fit, model.exchange.sizes
-    codes = model.samples(model.exchange.group[None])[0]
-    left = model.X.T - fit.origin[:, None] - fit.loadings @ fit.directions.T
-    left -= fit.effects @ fit.indicators.T
-    left = left**2 / nonzero(fit.squares[:, None])
-    room = 1 - (basis(np.hstack([fit.directions, fit.indicators]), False) ** 2).sum(1)
-    spread = np.nansum(left, axis=0) / nonzero((~np.isnan(left)).sum(axis=0))
-    used = (codes < len(sizes)) & (room > 1e-8) & (spread > 0)
-    logs, least = np.log(spread[used] / room[used]), codes[used] == np.argmin(sizes)
-    if min(sizes) == max(sizes) or len(logs) < 3 or not 0 < least.sum() < len(logs):
-        return 0.0
-    first, rest = logs[least], logs[~least]
-    within = (len(first) * first.var() + len(rest) * rest.var()) / (len(logs) - 2)
-    error = nonzero(np.sqrt(within * (1 / len(first) + 1 / len(rest))))
-    t = (first.mean() - rest.mean()) / error
-    return float(t_to_normal(t, np.array(len(logs) - 2)))

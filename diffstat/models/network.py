@@ -13,6 +13,7 @@ from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
 from diffstat.estimators.gaps import gaps_of, thin_edges
+from diffstat.estimators.scores import look_gaussian
 from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference import tiled
 from diffstat.inference.draws import Draws, Sampler
@@ -61,9 +62,9 @@ class DiffNetwork(DiffModel):
         What is compared. Correlations, which only `fit` takes, are marginal: they give
         differential co-expression. Precision entries are in the variables' own units.
     transform : {"normal_scores", "none"}, optional
-        Normal scores, the default for correlations, give the latent network
-        behind any monotone and perhaps tied measurements. Precision matrices are
-        untransformed by default.
+        Normal scores, the default, give the latent network behind any monotone and
+        perhaps tied measurements. Precision matrices are untransformed by default, and
+        so are the marginal correlations of a table whose variables all look Gaussian.
 
     Raises
     ------
@@ -107,12 +108,8 @@ class DiffNetwork(DiffModel):
             raise ValueError(
                 f"transform must be 'normal_scores' or 'none', not {transform!r}"
             )
-        precision = target == "precision"
         self.target = target
-        self.transform = transform or ("none" if precision else "normal_scores")
-        ranks = self.transform == "normal_scores"
-        self._target = Target(precision, ranks, marginal=target == "correlation")
-        self._estimand = replace(_TARGETS[target], normal_scores=ranks)
+        self._use(transform or ("none" if target == "precision" else "normal_scores"))
         if isinstance(exog, Designed) and exog.encoder:
             _refuse_nominal(exog.encoder)
         super().__init__(
@@ -128,12 +125,22 @@ class DiffNetwork(DiffModel):
         network_jobs(
             "tiled" if self._is_tiled(self.study) else "any", *self.study.X.shape
         )
+        groups = (self.study.X[member] for member in self.study.members)
+        if transform is None and self._target.marginal and look_gaussian(groups):
+            self._use("none")  # ranks would only cost power
+            self.layout = replace(self.layout, estimand=self._estimand)
         if len(thin := thin_edges(self.study)):
             self.layout.notes.append(
                 f"Not tested ({counted(len(thin), 'pair')} with too few rows in common "
                 f"in a group): {every(self.layout.names(thin[:_MOST_NAMED]))}"
                 + (" and others." if len(thin) > _MOST_NAMED else ".")
             )
+
+    def _use(self, transform: str) -> None:
+        self.transform, ranks = transform, transform == "normal_scores"
+        precision, marginal = self.target == "precision", self.target == "correlation"
+        self._target = Target(precision, ranks, marginal)
+        self._estimand = replace(_TARGETS[self.target], normal_scores=ranks)
 
     @staticmethod
     def from_covariance(

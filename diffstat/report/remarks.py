@@ -13,12 +13,13 @@ BORDERLINE = "?"
 _MODERATED = (
     "The groups are small, so each variable borrows variance from the others, worth "
     "{:.3g} degrees of freedom. The tests assume variables on a common scale, and "
-    "Gaussian errors with one variance in all groups. They report nothing unless the "
-    "test of any difference agrees."
+    "Gaussian errors, whose variance in one group is the same multiple of that in "
+    "another for all variables. They report nothing unless the test of any difference "
+    "agrees."
 )
 _ROTATIONS = (
     "The units are too few to shuffle, so the tests assume that their means are "
-    "Gaussian, with one variance in all groups."
+    "Gaussian, with one ratio between the groups' variances for all variables."
 )
 
 

@@ -1,6 +1,8 @@
 """A study as a linear model: rows of about equal variance, in independent units."""
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -53,6 +55,16 @@ class LinearModel:
         """To the observed labels."""
         indicators = self.indicators(self.exchange.group[None])[0].T
         return LeastSquares(self.X, self.directions, indicators, self.intercept)
+
+    def weighted(self, spreads: Array) -> Self:
+        """The model whose rows are divided by their ``spreads``, for `fit` alone."""
+        model, fit, spreads = copy.copy(self), self.fit, spreads[:, None]
+        model.X = np.asfortranarray((self.X - fit.origin) / spreads)
+        model.directions = basis(self.directions / spreads, intercept=False)
+        model.fit = LeastSquares(
+            model.X, model.directions, fit.indicators / spreads, intercept=False
+        )
+        return model
 
 
 class BlockModel(LinearModel):
