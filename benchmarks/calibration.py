@@ -3,7 +3,7 @@
     python benchmarks/calibration.py [STUDY ...] [--data FOLDER] [--runs N]
 
 Every fit has default settings, unless --permutations is given. The studies are in
-calibration_studies.py and design_studies.py, which the tests run too, in small.
+the files named *_studies.py, which the tests run too, in small.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import answer_studies as answers
 import calibration_studies as studies
 import design_studies as designs
 import inputs
@@ -211,10 +212,54 @@ def combined(options):
                 yield (design, count, model), run
 
 
+def edges(options):
+    for graph in ("banded", "hub", "strong"):
+        for values in ("gaussian", "ordinal"):
+            for size in [(1000, 20), (150, 20), (80, 100)]:
+                yield (
+                    (graph, values, *size),
+                    partial(answers.edges, graph, values, *size),
+                )
+
+
+def centrality(options):
+    for values in ("ordinal", "floored"):
+        for nobs in (250, (100, 600)):
+            run = partial(answers.shifted_centrality, values, nobs)
+            yield ("shifted", values, nobs), run
+    for name, X, _ in real_sets(options) if options.data else ():
+        for split, share in (("1:1", 1 / 2), ("1:6", 1 / 7)):
+            yield (name, split), partial(answers.shuffled_centrality, X, share)
+
+
+def equivalence(options):
+    for values in ("gaussian", "skewed"):
+        for nobs in (4, 30, (15, 90)):
+            yield (
+                ("means", values, nobs),
+                partial(answers.equivalent_means, values, nobs),
+            )
+    for cell in [(1000, 20, 0.5), (300, 100, 0.5), (300, 100, 0.9)]:
+        yield ("logit", *cell), partial(answers.equivalent_slopes, *cell)
+    for values in ("gaussian", "ordinal"):
+        for nobs, p in [(500, 20), (250, 40), ((150, 900), 20)]:
+            for change in [(0, 0.3), (0.8, 0.5)]:
+                run = partial(answers.equivalent_edges, values, nobs, p, *change)
+                yield ("network", values, nobs, p, change), run
+
+
+def signals(options):
+    for cell in [(40, 0.15), (5, 0.9)]:
+        yield ("factor", *cell), partial(answers.shared_factor, *cell)
+    for name, X, _ in real_sets(options) if options.data else ():
+        yield (name,), partial(answers.signals, X)
+
+
 OF_REAL_DATA = (shuffled, steadiness, sets)
 SIMULATED = (planted, rewired, shifted, strength, means, skewed, logit, planned)
 DESIGNS = (correlations, clusters, gaps, groups, combined)
-STUDIES = {study.__name__: study for study in (*OF_REAL_DATA, *SIMULATED, *DESIGNS)}
+ANSWERS = (edges, centrality, equivalence, signals)
+STUDIES = {s.__name__: s for s in (*OF_REAL_DATA, *SIMULATED, *DESIGNS, *ANSWERS)}
 
 
 def main():

@@ -1,8 +1,9 @@
 """The commands network, means and logit."""
 
+import math
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -65,6 +66,11 @@ _OPTIONS = [
         default=None,
         help="Keep what half-samples select again and again.",
     ),
+    click.option(
+        "--margin",
+        type=click.FloatRange(0, math.inf, True, True),
+        help="Also say which differences are shown to be smaller than this.",
+    ),
     seed_option,
     jobs_option,
     click.option(
@@ -82,17 +88,21 @@ _OPTIONS = [
         "--save", type=OUTPUT, help="Save the results, for diffstat.load to read."
     ),
 ]
+_GMT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SET_OPTIONS = [
     click.option(
-        "--sets",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Also test the sets of variables in this GMT file.",
+        "--sets", type=_GMT, help="Also test the sets of variables in this GMT file."
     ),
     table_option("--sets-out", "the tests of those sets"),
 ]
 _NETWORK_OPTIONS = [
     click.option(
         "--graphml", type=OUTPUT, help="Write the pairs that differ, for Cytoscape."
+    ),
+    click.option(
+        "--communities",
+        type=_GMT,
+        help="A GMT file of subscales or modules, for the report's figure and bridges.",
     ),
     click.option(
         "--covariance",
@@ -130,7 +140,7 @@ def _choose_fit(options: dict[str, Any]) -> str:
     return name
 
 
-def _whole_table(results: Any) -> Any:
+def _whole_table(results: Any, equivalence: Any) -> Any:
     """With several groups, each contrast adds columns such as ``qvalue_b_minus_a``."""
     import pandas as pd
 
@@ -138,58 +148,87 @@ def _whole_table(results: Any) -> Any:
     for reference, other in combinations(levels, 2) if len(levels) > 2 else ():
         table = results.contrast(reference, other).summary_frame()[_OF_CONTRASTS]
         tables.append(table.add_suffix(f"_{other}_minus_{reference}"))
+    if equivalence is not None:
+        names = {"pvalue": "equivalence_pvalue", "qvalue": "equivalence_qvalue"}
+        tables.append(equivalence.drop(columns="estimate").rename(columns=names))
     return (pd.concat(tables, axis=1) if tables[1:] else tables[0]).reset_index()
 
 
-def _analyse(
-    name: str, source: DataOptions, style: str, out: Path | None, **options: Any
-) -> None:
+class _Extras(NamedTuple):
+    """The options that ask for more than the fit, under their own names."""
+
+    out: Path | None
+    report: Path | None
+    graphml: Path | None
+    save: Path | None
+    sets_out: Path | None
+    sets: Path | None
+    communities: Path | None
+    margin: float | None
+
+    def check(self, fit: str, style: str, source: DataOptions) -> None:
+        if self.sets_out and not self.sets:
+            raise click.UsageError("--sets-out needs --sets")
+        if self.communities and not self.report:
+            raise click.UsageError("--communities needs --report")
+        for name in ("sets", "margin"):
+            if getattr(self, name) is not None and fit != "fit":
+                raise click.UsageError(
+                    f"--{name} takes no --alpha, --method or --stability"
+                )
+        if self.sets and style != "text" and not self.sets_out:
+            raise click.UsageError(
+                "with --format, give --sets-out for the tests of --sets"
+            )
+        inputs = [*source.paths, *filter(None, [self.sets, self.communities])]
+        outputs = [self.out, self.report, self.graphml, self.save, self.sets_out]
+        check_outputs(outputs, inputs)
+
+
+def _analyse(name: str, source: DataOptions, style: str, **options: Any) -> None:
+    from diffstat.reading.gene_sets import read_gmt
+    from diffstat.report.remarks import notes
+
+    extras = _Extras(*(options.pop(key, None) for key in _Extras._fields))
     options = {key: value for key, value in options.items() if value is not None}
     settings = {k: options.pop(k) for k in ("target", "transform") if k in options}
-    nobs = options.pop("covariance", None)
-    fit = _choose_fit(options)
-    report, graphml = options.pop("report", None), options.pop("graphml", None)
-    save = options.pop("save", None)
-    sets, sets_out = options.pop("sets", None), options.pop("sets_out", None)
-    if sets_out and not sets:
-        raise click.UsageError("--sets-out needs --sets")
-    if sets and fit != "fit":
-        raise click.UsageError("--sets takes no --alpha, --method or --stability")
-    if sets and style != "text" and not sets_out:
-        raise click.UsageError("with --format, give --sets-out for the tests of --sets")
-    inputs = [*source.paths, *filter(None, [sets])]
-    check_outputs([out, report, graphml, save, sets_out], inputs)
-    if sets:
-        from diffstat.reading.gene_sets import read_gmt
-
-        sets = read_gmt(sets)  # before the fit, in case it is malformed
+    nobs, margin = options.pop("covariance", None), extras.margin
+    extras.check(fit := _choose_fit(options), style, source)
+    # Before the fit, in case they are malformed.
+    sets, communities = (p and read_gmt(p) for p in (extras.sets, extras.communities))
     if nobs:
         model = source.covariance_model(nobs, **settings)
     else:
         model = source.model(name, **settings)
     results = getattr(model, fit)(**options)
     tested_sets = None if sets is None else results.set_test(sets)
-    if sets_out and tested_sets is not None:
-        write_table(tested_sets.reset_index(), sets_out)
-    if out:
-        write_table(_whole_table(results), out)
-    if save:
-        results.save(save)
-    if graphml:
-        results.to_graphml(graphml)
-    if report:
-        results.to_html(report)
-    if style == "text":
-        click.echo(results.summary().as_text())
-        if tested_sets is not None:
-            from diffstat.report.summary import summarise_sets
-
-            click.echo("\n" + summarise_sets(tested_sets, results.fdr).as_text())
+    equivalence = None if margin is None else results.equivalence(margin)
+    if extras.sets_out and tested_sets is not None:
+        write_table(tested_sets.reset_index(), extras.sets_out)
+    if extras.out:
+        write_table(_whole_table(results, equivalence), extras.out)
+    if extras.save:
+        results.save(extras.save)
+    if extras.graphml:
+        results.to_graphml(extras.graphml)
+    if extras.report:
+        results.to_html(
+            extras.report, communities=communities, margin=margin, sets=tested_sets
+        )
+    if style != "text":
+        print_table(_whole_table(results, equivalence), f".{style}")
+        source.tell(notes(results.record))
         return
-    print_table(_whole_table(results), f".{style}")
-    from diffstat.report.remarks import notes
+    from diffstat.report import followups
 
-    source.tell(notes(results.record))
+    pages = [results.summary()]
+    if equivalence is not None:
+        pages.append(
+            followups.summarise_equivalence(results.record, equivalence, margin)
+        )
+    if tested_sets is not None:
+        pages.append(followups.summarise_sets(tested_sets, results.fdr))
+    click.echo("\n\n".join(page.as_text() for page in pages))
 
 
 def _command(name: str, question: str, *extra: Any) -> click.Command:

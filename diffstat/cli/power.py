@@ -76,7 +76,7 @@ def power(
         plan = assumed_design(model, variables, nobs or (100, 100), fdr=fdr)
     else:
         fit = source.model(model).fit(fdr=fdr).record
-        plan, layout = fit.adequacy.plan, fit.planned.layout
+        plan, layout = fit.plan, fit.planned.layout
         if fit.is_screen:
             first, second = layout.levels
             source.tell(

@@ -217,11 +217,11 @@ def _assessment(found: Guarantee, nobs: int) -> Assessment:
 
 def _verdict(found: Guarantee, nobs: int) -> str:
     if found.conditions_met:
-        hedge = "are met" if found.curvature.exact else "appear to be met"
+        hedge = "would" if found.curvature.exact else "would probably"
         return (
-            f"The theory's conditions {hedge}: standardised estimates should be within "
-            f"{found.error_bound:.2g} of the truth. The conditions are sufficient, not "
-            "necessary, and the bound is loose: actual errors are usually smaller."
+            f"If the fitted model were true, the paper's theorem {hedge} keep the "
+            f"standardised estimates within {found.error_bound:.2g} of it, which is a "
+            "loose bound. That is no check of the data, or of the model's assumptions."
         )
     if found.curvature.kappa == math.inf:
         reason = "the data cannot tell some of the fitted terms apart"

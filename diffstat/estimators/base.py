@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +34,7 @@ class Estimate:
     diagonal: Array | None = None
     scale: Array | None = None
     value_name: str | None = None  # if the values are not what is subtracted
+    tied: bool = field(default=False, metadata={"optional": True})  # a network's data
 
 
 class Estimator(ABC):

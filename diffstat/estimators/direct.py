@@ -153,4 +153,5 @@ class DirectDifference(Estimator):
             networks.diagonal_in_units(solution.estimate) if precision else None,
             networks.scale[0] if precision else None,
             "correlation" if solution.networks is None else None,
+            tied=networks.series is not None,
         )

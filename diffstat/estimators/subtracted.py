@@ -97,6 +97,7 @@ class SubtractedGlassos(Estimator):
             params, values, self.networks.classifier(first, second), alpha,
             sum(s.gap for s in solution), all(s.converged for s in solution), diagonal,
             None if diagonal is None else self.networks.scale[0],
+            tied=self.networks.series is not None,
         )  # fmt: skip
 
     def _noise(

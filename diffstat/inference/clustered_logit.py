@@ -31,9 +31,9 @@ class ClusteredLogit(SelectedLogit):
         totals = np.add.reduceat(A * fit.residual[:, None], self.starts[:-1])
         return totals @ fit.root.T
 
-    def _additions(self, A: Array, fit: FirthFit, runs: object = None) -> Additions:
-        totals = np.empty((len(self.scale), len(self.starts) - 1))
-        added = super()._additions(A, fit, (self.starts, totals))
+    def _additions(self, A: Array, fit: FirthFit) -> Additions:
+        totals = np.empty((len(self.X.factor), len(self.starts) - 1))
+        added = self.additions(A, fit, (self.starts, totals))
         # A cluster's score is its total less what the fit's columns explain. The sum
         # of their squares is expanded, so that the totals are read only twice.
         own, factor, count = self._scores(A, fit), self.X.factor, totals.shape[1]

@@ -27,7 +27,7 @@ _RIDGE = 1e-7  # a shuffled group's correlations can be singular
 _TOL = 1e-5  # debiasing removes the solver's error to first order
 _FULL_WEIGHTING = 0.35  # the penalty from which an error is wholly the weighted one
 # A precision matrix, its penalty and, unless it follows from the rows, Theta S Theta.
-_Network = tuple[SparseAnswer, float, Any]
+Network = tuple[SparseAnswer, float, Any]
 
 
 class Edges(NamedTuple):
@@ -59,19 +59,25 @@ class EdgeContrasts:
     """The `Statistic` of a network: association, then edges, then their contrast.
 
     Two groups give a score for each edge. More give one for each group and edge: the
-    group's distance from the weighted mean of all, over its own error.
+    group's distance from the weighted mean of all, over its own error. Rows enough get
+    no penalty, unless asked to ``penalise``.
     """
 
     def __init__(
-        self, association: Association, copies: int, rng: np.random.Generator
+        self,
+        association: Association,
+        copies: int,
+        rng: np.random.Generator,
+        penalise: bool = False,
     ) -> None:
         self.association, self.glasso = association, Method(get_solver("glasso"))
         p, n = association.values.shape
         self.light = p < 60 and n * p * p < 4e6
         self.batch = max(20_000 // (p * p), 10 if p < 300 else 4 if p < 1500 else 1)
         self.marginal = association.target.marginal
-        self.penalised = not self.marginal and not all(
-            can_be_inverted(association, g) for g in association.groups
+        self.penalised = not self.marginal and (
+            penalise
+            or not all(can_be_inverted(association, g) for g in association.groups)
         )
         # Rounding to single precision is far below the solver's tolerance, but would
         # ruin a plain inverse, and gains nothing on a few variables.
@@ -105,6 +111,16 @@ class EdgeContrasts:
             space.tables[:, 0, self.untested] = values.mean(axis=0)
         return groups
 
+    def variants(
+        self, count: int, rng: np.random.Generator | None
+    ) -> list[tuple[int, float]]:
+        """For each draw: a copy of the latent data, and a turn of the gaps."""
+        if rng is None:
+            return count * [(0, 0.0)]
+        copies = rng.integers(len(self.orders), size=count)
+        turns = rng.random(count) if self.association.gaps else np.zeros(count)
+        return list(zip(copies, turns, strict=True))
+
     def __call__(self, labels: Labels, rng: np.random.Generator | None) -> Scores:
         """Without a generator, the observed labels get their own gaps."""
         try:
@@ -113,11 +129,8 @@ class EdgeContrasts:
             space = _Workspace(self.association, self.dtype)
         count, _, m = space.tables.shape
         z = np.empty((len(labels), m if count == 2 else count * m), self.dtype)
-        copies, strength = np.zeros(len(labels), int), []
-        if rng is not None:
-            copies = rng.integers(len(self.orders), size=len(labels))
-        for row, codes, copy in zip(z, labels, copies, strict=True):
-            turn = rng.random() if rng and self.association.gaps else 0
+        strength, variants = [], self.variants(len(labels), rng)
+        for row, codes, (copy, turn) in zip(z, labels, variants, strict=True):
             first, second, *more = self.groups(codes, copy, space, turn)
             if more:
                 row[:] = distances(space.tables).ravel()
@@ -139,7 +152,25 @@ class EdgeContrasts:
         )
         kernel.compare(a.table, b.table, diagonals, weighting, studentised, out)
 
-    def _penalised(self, S: Any, measured: Any, X: Any, U: Any, n: int) -> _Network:
+    def _network(self, S: Any, noisy: bool, X: Any, U: Any, n: int) -> Network:
+        """From correlations which, if ``noisy``, are not those of the rows ``X``."""
+        measured = S if noisy else None
+        if noisy and (self.association.series is not None or not self.penalised):
+            measured = clip_spectrum(S, n, X.dtype)
+            S = correlation(measured)
+        return (self._penalised if self.penalised else _inverted)(S, measured, X, U, n)
+
+    @staticmethod
+    def _sandwich(theta: SparsePrecision, S: Any, dtype: Any) -> Any:
+        """``theta @ S @ theta``, with ones on the diagonal of S."""
+        sandwich = np.array(S, dtype, order="C")
+        np.fill_diagonal(sandwich, 1)
+        half = np.empty_like(sandwich)
+        kernel.multiply(theta, sandwich, half)
+        kernel.multiply(theta, half.T.copy(), sandwich)
+        return sandwich
+
+    def _penalised(self, S: Any, measured: Any, X: Any, U: Any, n: int) -> Network:
         """The graphical lasso; ``U`` gets its product with ``X``."""
         # Shuffled clusters give groups of other sizes, which must be shrunk alike.
         n = n if self.clusters is None else min(self.association.study.sizes)
@@ -154,12 +185,7 @@ class EdgeContrasts:
             return answer, penalty, None
         # Rescaling to a unit diagonal weakens correlations much as the ties did, so a
         # penalised estimate is debiased towards those from before.
-        sandwich = np.array(measured, X.dtype, order="C")
-        np.fill_diagonal(sandwich, 1)
-        half = np.empty_like(sandwich)
-        kernel.multiply(theta, sandwich, half)
-        kernel.multiply(theta, half.T.copy(), sandwich)
-        return answer, penalty, sandwich
+        return answer, penalty, self._sandwich(theta, measured, X.dtype)
 
     def _edges(
         self, g: int, member: Mask, copy: Any, space: _Workspace, turn: float
@@ -172,24 +198,20 @@ class EdgeContrasts:
         )
         S, gaps = space.products[0, :p, :p], association.gaps_in(g, n)
         # With ties or gaps, the correlations are not those of the rows X.
-        tied, measured = association.series is not None, None
+        noisy = association.series is not None or gaps is not None
         if association.series is not None:
             S = latent_correlations(S.astype(float), association.series[g], loadings)
-        if tied or gaps:
+        if noisy:
             X /= association.signal[g, :, None].astype(X.dtype)
             association.complete(S, gaps)
-            measured = S
         if self.marginal:
             # One debiasing step from the empty network gives the correlations.
             theta, U, penalty, gap, converged = _identity(p), X, 0.0, 0.0, True
-            sandwich = None if measured is None else np.array(S, table.dtype, order="C")
+            sandwich = np.array(S, table.dtype, order="C") if noisy else None
             overall = (np.abs(S).sum(dtype=float) - S.trace()) / 2
         else:
-            if tied or (gaps and not self.penalised):
-                measured = clip_spectrum(S, n, table.dtype)
-                S = correlation(measured)
-            fit = self._penalised if self.penalised else _inverted
-            (theta, gap, converged), penalty, sandwich = fit(S, measured, X, U, n)
+            answer, penalty, sandwich = self._network(S, noisy, X, U, n)
+            theta, gap, converged = answer
         lost = 2 if self.penalised or self.marginal else p
         freedom = max(n - len(loadings) - 1 - lost, 1)
         unbiased = 1 if self.penalised else max(freedom - 1, 1) / n
@@ -213,7 +235,7 @@ class EdgeContrasts:
         )
 
 
-def _inverted(S: Any, measured: Any, X: Any, U: Any, n: int) -> _Network:
+def _inverted(S: Any, measured: Any, X: Any, U: Any, n: int) -> Network:
     """As `EdgeContrasts._penalised`, but by the plain inverse."""
     inverse = np.linalg.inv(S + _RIDGE * np.eye(len(S)))
     np.matmul(inverse, X, out=U)

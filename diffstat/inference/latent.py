@@ -26,7 +26,7 @@ from diffstat.estimators.means import MeanShift
 from diffstat.estimators.scores import normal_scores
 from diffstat.inference.gibbs import Gibbs
 from diffstat.inference.means import PLAIN, observed_scores
-from diffstat.solvers.contract import PrecisionProblem, SparsePrecision
+from diffstat.solvers.contract import PrecisionProblem, SparseAnswer, SparsePrecision
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 from diffstat.study.least_squares import filled_by_fit
@@ -185,14 +185,20 @@ def _tie_blocks(values: Array) -> Array:
 
 
 def _pooled_precision(association: Association, glasso: Method) -> SparsePrecision:
-    """The one latent network that all groups have under the null.
-
-    A penalty would weaken its edges, and none would take noise for edges. So the lasso
-    only chooses them. They are fitted again with a hundredth of it, which keeps them
-    finite between copies of a variable (Meinshausen 2007).
-    """
+    """The one latent network that all groups have under the null."""
     pooled, weights = association.pooled_correlations(), association.penalty_weights
     alpha = network_penalty(*association.rows.shape)
-    chosen = glasso.sparse(PrecisionProblem(pooled, weights), alpha, tol=_TOL)[0]
-    relaxed = np.where(chosen.dense(), 0.01, 1) * weights
-    return glasso.sparse(PrecisionProblem(pooled, relaxed), alpha, tol=_TOL)[0]
+    return relaxed_precision(pooled, weights, alpha, glasso, _TOL)[0]
+
+
+def relaxed_precision(
+    S: Array, weights: Array | None, alpha: float, glasso: Method, tol: float
+) -> SparseAnswer:
+    """A penalty would weaken the edges, and none would take noise for edges.
+
+    So the lasso only chooses them. They are fitted again with a hundredth of it, which
+    keeps them finite between copies of a variable (Meinshausen 2007).
+    """
+    chosen = glasso.sparse(PrecisionProblem(S, weights), alpha, tol=tol)[0]
+    relaxed = np.where(chosen.dense(), 0.01, 1) * (1 if weights is None else weights)
+    return glasso.sparse(PrecisionProblem(S, relaxed), alpha, tol=tol)

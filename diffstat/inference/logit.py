@@ -10,12 +10,13 @@ from diffstat.estimators.base import Estimate
 from diffstat.estimators.classifiers import LinearClassifier
 from diffstat.estimators.logit import group_means
 from diffstat.inference import pooling
-from diffstat.inference.calibration import calibrate
+from diffstat.inference.calibration import Calibration, calibrate
 from diffstat.inference.clustered_logit import ClusteredLogit
 from diffstat.inference.draws import Sampler, Scores, Statistic, shuffles
 from diffstat.inference.firth import firth
-from diffstat.inference.record import Inference
+from diffstat.inference.record import Inference, Signal
 from diffstat.inference.selection import PRIOR, TOL, SelectedLogit
+from diffstat.inference.signals import find_signals
 from diffstat.study import Study
 from diffstat.study.imputation import Imputation, imputed
 
@@ -46,7 +47,7 @@ class OwnGaps:
             columns, ranks = np.nonzero(imputation.absent[member].T)
             self.gaps.append((ranks, columns * len(member)))
         self.predictions = imputation.predictions()
-        self.whole = np.array(imputation.filled, order="F")
+        self.whole = selection.X.X.copy("F")
         counts = len(self.whole) - imputation.absent.sum(axis=0)
         j, i = np.nonzero(imputation.absent.T)
         donors = np.flatnonzero(~imputation.absent.T)
@@ -85,14 +86,37 @@ class OwnGaps:
         return selection.scores(tests)
 
 
-def infer_logit(study: Study, sampler: Sampler) -> Inference:
-    """Estimate and test each variable's log-odds ratio, given the others."""
+def _prepare(study: Study) -> tuple[Study, SelectedLogit, Imputation | None]:
     if study.clustered:
         study = study.take(np.argsort(study.exchange.units, kind="stable"))
-    (X, Z), exchange, p = study.contrasts(), study.exchange, study.X.shape[1]
+    (X, Z), exchange = study.contrasts(), study.exchange
     imputation = Imputation(X, basis(Z, exchange.intercept)) if study.has_gaps else None
     kind = ClusteredLogit if study.clustered else SelectedLogit
-    selection = kind(imputation.filled if imputation else X, Z, exchange)
+    return study, kind(imputation.filled if imputation else X, Z, exchange), imputation
+
+
+def logit_signals(study: Study, null: Calibration, sampler: Sampler) -> list[Signal]:
+    """The sets of stand-ins, and each variable of the support that is in none of them.
+
+    There are no sets unless the global test rejects, which holds false alarms exactly.
+    """
+    signals, gate = [], null.overall.pvalue
+    if gate <= sampler.fdr:
+        study, selection, _ = _prepare(study)
+        exchange, rng = study.exchange, np.random.default_rng(sampler.entropy)
+        y = exchange.group[exchange.rows].astype(float)
+        power = exchange.effective_rows / len(exchange.group)
+        signals = find_signals(selection, y, power, gate, sampler.fdr, rng)
+    covered = {j for own in signals for j in own.variables}
+    support = set(np.flatnonzero(null.qvalues <= sampler.fdr).tolist())
+    signals += [Signal([j], float(null.qvalues[j])) for j in sorted(support - covered)]
+    return sorted(signals, key=lambda own: round(own.qvalue, 9))
+
+
+def infer_logit(study: Study, sampler: Sampler) -> Inference:
+    """Estimate and test each variable's log-odds ratio, given the others."""
+    study, selection, imputation = _prepare(study)
+    exchange, p = study.exchange, study.X.shape[1]
     tests = selection.test(exchange.group)
     selection.tol = _SHUFFLED_TOL
     # A pair's gaps are in its difference, which a swap only turns round.
@@ -108,10 +132,13 @@ def infer_logit(study: Study, sampler: Sampler) -> Inference:
         fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), at_least_normal=True,
     )  # fmt: skip
     name = "post-selection " * (not selection.complete) + "Firth logit"
-    whole = imputed(study).X if exchange.paired else selection.X.X
+    whole = imputed(study).X if exchange.paired else selection.X.X[:, :p]
+    if max(chosen := tests.chosen, default=0) >= p:  # a rule names only variables
+        y, selection.tol = exchange.group[exchange.rows].astype(float), TOL
+        chosen = selection.select(y, components=False).chosen
     estimate = Estimate(
         tests.params / selection.scale, group_means(study),
-        _classifier(whole, study, tests.chosen), converged=tests.converged,
+        _classifier(whole, study, chosen), converged=tests.converged,
     )  # fmt: skip
     return Inference(
         "cluster-robust " * study.clustered + name, estimate,

@@ -27,25 +27,27 @@ _DRAWS_PER_COPY, _MOST_LATENT = 10, 2**25  # of the latent values; and of their 
 def infer_network(study: Study, target: Target, sampler: Sampler) -> Tests:
     """Estimate and test the difference for every pair of variables."""
     infer = _contrast if len(study.sizes) == 2 else _screen
-    return infer(*_prepare(study, target, sampler), sampler)
+    return infer(*prepare(study, target, sampler), sampler)
 
 
 def draw_network(study: Study, target: Target, sampler: Sampler) -> Draws:
     """The scores of `infer_network`, and their draws."""
-    statistic, _, exchange, count = _prepare(study, target, sampler)
+    statistic, _, exchange, count = prepare(study, target, sampler)
     observed = statistic(exchange.group[None], None)
     return Draws(
         observed, shuffles(statistic, exchange, count), exchange.least_pvalue()
     )
 
 
-def _prepare(
-    study: Study, target: Target, sampler: Sampler
+def prepare(
+    study: Study, target: Target, sampler: Sampler, penalise: bool = False
 ) -> tuple[EdgeContrasts, Networks, Exchange, int]:
+    """The statistic, its association, how to shuffle, and how often."""
     (n, p), networks = study.X.shape, Networks(study, target)
     count = sampler.count(min(_WORK / (p * p * (n + 1000)), 1999))
     copies = max(min(count // _DRAWS_PER_COPY, _MOST_LATENT // (n * p)), 1)
-    statistic = EdgeContrasts(networks, copies, np.random.default_rng(sampler.entropy))
+    rng = np.random.default_rng(sampler.entropy)
+    statistic = EdgeContrasts(networks, copies, rng, penalise)
     # Covariates are regressed out of every draw, so they need not limit the shuffles.
     return statistic, networks, study.without_covariates().exchange, count
 
@@ -102,7 +104,7 @@ def _contrast(
     estimate = Estimate(
         params, values, classifier,
         max(first.penalty, second.penalty), first.gap + second.gap,
-        first.converged and second.converged,
+        first.converged and second.converged, tied=networks.series is not None,
     )  # fmt: skip
     if not statistic.penalised:
         return Inference(_method(statistic), estimate, bse, calibration)
@@ -159,7 +161,7 @@ def _screen(
     estimate = Estimate(
         np.ptp(values, axis=0), values, NoClassifier(diagonals / networks.scale**2),
         max(group.penalty for group in groups), sum(group.gap for group in groups),
-        all(group.converged for group in groups),
+        all(group.converged for group in groups), tied=networks.series is not None,
     )  # fmt: skip
     return Screen(
         _method(statistic), estimate, observed.z[0].astype(float), calibration

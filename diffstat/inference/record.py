@@ -1,6 +1,7 @@
 """What every model's inference hands to the results."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,38 @@ from diffstat._typing import Array, Indices
 from diffstat.estimators.base import Estimate
 from diffstat.inference.calibration import Calibration
 from diffstat.inference.normal import normal_to_t, t_to_normal
+
+
+@dataclass(frozen=True)
+class Signal:
+    """The positions of variables of which at least one matters, likeliest first."""
+
+    variables: list[int]
+    qvalue: float
+
+
+class OwnEdges(NamedTuple):
+    """By group: its edges and their errors, for correlations on Fisher's scale."""
+
+    values: Array
+    errors: Array
+    freedom: list[int]
+
+    def of(self, *groups: int) -> "OwnEdges":
+        rows = list(groups)
+        freedom = [self.freedom[g] for g in groups]
+        return OwnEdges(self.values[rows], self.errors[rows], freedom)
+
+
+@dataclass(frozen=True)
+class Centrality:
+    """Arrays run by group if they are a group's own, then by measure and variable."""
+
+    measures: list[str]
+    values: Array
+    pvalues: Array
+    qvalues: Array
+    stability: Array  # of a whole measure
 
 
 @dataclass(frozen=True)
@@ -34,7 +67,24 @@ class Inference:
 
     def scores(self, places: Indices | slice = slice(None)) -> Array:
         """The absolute calibrated scores, which order even those of equal p-value."""
-        score = np.abs(self.estimate.params[places] / self.bse[places])
+        t = self.estimate.params[places] / self.bse[places]
+        return self._calibrated(np.abs(t), places)
+
+    def equivalence(self, margins: Array) -> Array:
+        """The least level at which each `interval` lies within its margin.
+
+        These are Schuirmann's (1987) two one-sided tests, each at half the level. The
+        draws show only the sum of the two tails, and with skew, either may be most of
+        it.
+        """
+        far = self.estimate.params if self.far_params is None else self.far_params
+        error = self.bse if self.far_bse is None else self.far_bse
+        scores = self._calibrated((margins - np.abs(far)).clip(0) / error)
+        return np.interp(scores, self.calibration.grid, self.calibration.tail).clip(
+            0, 1
+        )
+
+    def _calibrated(self, score: Array, places: Indices | slice = slice(None)) -> Array:
         if self.freedom is not None:
             score = t_to_normal(score, self.freedom[places])
         return score if self.spread is None else score / self.spread[places]

@@ -15,6 +15,7 @@ from diffstat._arrays import nonzero, squares
 from diffstat._ext import logistic as kernel
 from diffstat._typing import Array, Indices, Labels
 from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
+from diffstat.inference.components import leading_components
 from diffstat.inference.draws import Scores
 from diffstat.inference.firth import RIDGE, FirthFit, firth
 from diffstat.inference.normal import t_to_normal
@@ -37,6 +38,17 @@ class Additions(NamedTuple):
     error: Array  # that the slope is tested with
 
 
+class Selection(NamedTuple):
+    """A model's columns and fit; and the additions to none, all but one, and all."""
+
+    chosen: list[int]
+    A: Array
+    fit: FirthFit
+    first: Additions
+    before_last: Additions
+    added: Additions
+
+
 class LogitTests(NamedTuple):
     params: Array
     bse: Array
@@ -50,18 +62,28 @@ class SelectedLogit:
     """The `Statistic` of log-odds, on a study's contrasts with no gaps in them.
 
     With pairs, the logit is conditional.
+
+    Attributes
+    ----------
+    X : Adjusted
+        The ``p`` variables, then any `leading_components`, which may be selected too.
+    loadings : ndarray
+        A row for each variable, and a column for each of those components.
     """
 
     def __init__(self, X: Array, Z: Array, exchange: Exchange) -> None:
         (n, p), self.rows, self.freedom = X.shape, exchange.rows, exchange.freedom
         self.X = Adjusted(np.asfortranarray(X), Z, exchange.intercept)
-        self.base = self.X.directions * math.sqrt(n)
+        self.base, self.p = self.X.directions * math.sqrt(n), p
         self.scale, self.tol = nonzero(self.X.spread), TOL
         smaller = np.bincount(exchange.group).min() / (1 + exchange.paired)
         events = int(smaller * exchange.effective_rows / len(exchange.group))
         covariates = self.base.shape[1] - exchange.intercept
         self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + covariates)
-        self.prior = 0 if self.complete else PRIOR
+        self.prior, self.loadings = 0 if self.complete else PRIOR, np.empty((p, 0))
+        if not self.complete:
+            scores, self.loadings = leading_components(self.X)
+            self.X = self.X.beside(scores)
         self.most = min(p, max(events // 4, 1), 200)
         self.light = n * p * (p if self.complete else 4) < 500_000
         self.batch = min(max(2**22 // (n * p), 1), 25)
@@ -79,7 +101,11 @@ class SelectedLogit:
         others = chosen[:k] + chosen[k + 1 :]
         return self._fit(y, others, np.zeros(self.base.shape[1] + len(others)))
 
-    def _additions(
+    def _additions(self, A: Array, fit: FirthFit) -> Additions:
+        """With the errors that the study calls for."""
+        return self.additions(A, fit)
+
+    def additions(
         self, A: Array, fit: FirthFit, runs: tuple[Indices, Array] | None = None
     ) -> Additions:
         X, vectors = self.X, np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
@@ -92,20 +118,20 @@ class SelectedLogit:
         slopes = sums[1] * variance * (information > RIDGE * len(A) * 3)
         return Additions(slopes, variance, sums[2:], np.sqrt(variance))
 
-    def test(self, labels: Labels) -> LogitTests:
-        y = labels[self.rows].astype(float)
-        (n, p), q = self.X.X.shape, self.base.shape[1]
+    def select(self, y: Array, components: bool = True) -> Selection:
+        """All the variables, or those of forward selection."""
+        n, p = len(y), self.p
         chosen: list[int] = []
         start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
         A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))
-        before = added = self._additions(A, fit)
-        marginal = self.normal(added.slopes / added.error)
+        first = before = added = self._additions(A, fit)
         if self.complete:
             chosen = list(range(p))
             A, fit = self._fit(y, chosen, np.append(fit.coef, np.zeros(p)))
         while len(chosen) < self.most and not self.complete:
             t = np.abs(added.slopes) / added.error
             t[chosen] = 0
+            t = t if components else t[:p]
             # Lenient, as leaving a cause out does more harm than letting noise in.
             level = min(max(0.5, len(chosen) / 10) / p, 0.3)
             if self.normal(t.max()) < -ndtri(level / 2):
@@ -113,14 +139,35 @@ class SelectedLogit:
             chosen.append(first_largest(t))
             A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
             before, added = added, self._additions(A, fit)
+        return Selection(chosen, A, fit, first, before, added)
 
-        own = np.array([fit.coef[q:], squares(fit.root)[q:]])
+    def test(self, labels: Labels) -> LogitTests:
+        y, p = labels[self.rows].astype(float), self.p
+        chosen, A, fit, first, before, added = self.select(y)
+        # A variable's slope is its own, plus its part in each component that is in.
+        q, totals = self.base.shape[1], np.eye(A.shape[1])
+        params, variance = added.slopes.copy(), added.variance.copy()
+        if places := [q + k for k, j in enumerate(chosen) if j >= p]:
+            parts = np.zeros((len(params), len(places)))
+            parts[:p] = self.loadings[:, [j - p for j in chosen if j >= p]]
+            totals[q:, places] += parts[chosen]
+            root = fit.root[:, places] @ parts.T
+            left = 1 - np.einsum("kj,kj->j", root, added.projections)
+            params = params * left + parts @ fit.coef[places]
+            variance = variance * left**2 + squares(root)
+        bse = added.error * np.sqrt(variance / added.variance)
+        wald_bse = bse.copy()
+
+        coef, root = totals[q:] @ fit.coef, fit.root @ totals[q:].T
+        own = np.array([coef, squares(root)])
         if chosen and not self.complete:
-            own = _against_rivals(own, fit, q, chosen, *added[:3])
-        params, bse, wald_bse = added.slopes, added.error, added.error.copy()
+            own = _against_rivals(own, fit.weights, root, chosen, *added[:3])
         params[chosen] = own[0]
         bse[chosen], wald_bse[chosen] = self._errors(y, chosen, A, fit, own, before)
-        return LogitTests(params, bse, wald_bse, marginal, chosen, fit.converged)
+        marginal = self.normal(first.slopes / first.error)
+        return LogitTests(
+            params[:p], bse[:p], wald_bse[:p], marginal[:p], chosen, fit.converged
+        )
 
     def _errors(
         self,
@@ -163,8 +210,8 @@ class SelectedLogit:
 
 def _against_rivals(
     own: Array,
-    fit: FirthFit,
-    q: int,
+    weights: Array,
+    root: Array,
     chosen: list[int],
     slopes: Array,
     variance: Array,
@@ -175,10 +222,10 @@ def _against_rivals(
     Selection may have picked a stand-in for the real cause. Rivals are the variables
     left out that are correlated with the chosen one beyond chance.
     """
-    overlap = (fit.root.T @ projections)[q:]
+    overlap = root.T @ projections
     overlap[:, chosen] = 0
     inflation = overlap * overlap * variance / own[1, :, None]
-    rows = fit.weights.sum() ** 2 / (fit.weights @ fit.weights)
+    rows = weights.sum() ** 2 / (weights @ weights)
     rival = inflation / (1 + inflation) > min(2 * math.log(len(slopes)) / rows, 0.12)
     coef = own[0, :, None] - rival * overlap * slopes
     spread = own[1, :, None] * (1 + rival * inflation)

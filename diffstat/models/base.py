@@ -114,7 +114,7 @@ class DiffModel(GroupData):
         sampler = Sampler(fdr, n_permutations, as_entropy(rng), n_jobs)
         with one_blas_thread():
             tests = self._infer(self.study, sampler)
-        later: Options = {"sets": self._draw and partial(self._test_sets, sampler)}
+        later = self._later(sampler, tests)
         if isinstance(tests, Inference):
             tests = replace(tests, limit=self._estimand.limit)
         else:
@@ -127,6 +127,10 @@ class DiffModel(GroupData):
             tests.method, tests.estimate, rng, {}, None, tests, fdr, later
         )
         return InferenceResults(self, fit)
+
+    def _later(self, sampler: Sampler, tests: Tests) -> Options:
+        """What the results can ask of the rows; see `Rows`."""
+        return {"sets": self._draw and partial(self._test_sets, sampler)}
 
     def _test_sets(
         self, sampler: Sampler, sets: Sequence[Indices]

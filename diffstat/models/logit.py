@@ -1,9 +1,13 @@
 """Which variables tell the groups apart, given the others?"""
 
+from functools import partial
+
 from diffstat.estimators.logit import LogisticLasso
-from diffstat.inference.logit import infer_logit
+from diffstat.inference.draws import Sampler
+from diffstat.inference.logit import infer_logit, logit_signals
 from diffstat.inference.pilot import plan_logit
-from diffstat.models.base import DiffModel
+from diffstat.inference.record import Tests
+from diffstat.models.base import DiffModel, Options
 from diffstat.record.estimand import LOG_ODDS
 from diffstat.study import Study
 
@@ -36,6 +40,11 @@ class DiffLogit(DiffModel):
     _default_method, _kinds = "lasso", ("logistic",)
     _estimator = LogisticLasso
     _infer, _plan = staticmethod(infer_logit), staticmethod(plan_logit)
+
+    def _later(self, sampler: Sampler, tests: Tests) -> Options:
+        return {
+            "signals": partial(logit_signals, self.study, tests.calibration, sampler)
+        }
 
     def _compares_within_units(self, study: Study) -> bool:
         return study.exchange.paired

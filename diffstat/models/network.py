@@ -1,8 +1,9 @@
 """Which direct associations between variables differ?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar, NoReturn
+from functools import partial
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
@@ -16,19 +17,23 @@ from diffstat.estimators.gaps import gaps_of, thin_edges
 from diffstat.estimators.scores import look_gaussian
 from diffstat.estimators.subtracted import SubtractedGlassos
 from diffstat.inference import tiled
+from diffstat.inference.centrality import infer_centrality
 from diffstat.inference.draws import Draws, Sampler
 from diffstat.inference.network import draw_network, infer_network
+from diffstat.inference.own_edges import own_edges
 from diffstat.inference.pilot import plan_network
 from diffstat.inference.record import Tests
 from diffstat.inputs.tables import Designed
 from diffstat.models._columns import is_constant, is_explained, too_few_values
 from diffstat.models._rows import Levels
-from diffstat.models.base import DiffModel
+from diffstat.models.base import DiffModel, Options
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
 from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION, PRECISION
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
+
+T = TypeVar("T")
 
 _MOST_NAMED = 1000
 _TARGETS = {e.key: e for e in (PARTIAL_CORRELATION, CORRELATION, PRECISION)}
@@ -239,9 +244,21 @@ class DiffNetwork(DiffModel):
         return infer(study, self._target, sampler)
 
     def _draw(self, study: Study, sampler: Sampler) -> Draws:
+        return self._whole(draw_network, study, sampler)
+
+    def _later(self, sampler: Sampler, tests: Tests) -> Options:
+        return super()._later(sampler, tests) | {
+            "edges": partial(self._whole, own_edges, self.study),
+            "centrality": partial(self._whole, infer_centrality, sampler=sampler),
+        }
+
+    def _whole(
+        self, work: Callable[..., T], study: Study, *more: Any, **named: Any
+    ) -> T:
+        """Work that is never done in tiles, and so needs memory for all the pairs."""
         n, p = study.X.shape
-        network_jobs("fit", n, p, groups=len(study.sizes))  # never in tiles
-        return draw_network(study, self._target, sampler)
+        network_jobs("fit", n, p, groups=len(study.sizes))
+        return work(study, self._target, *more, **named)
 
     def _plan(self, study: Study, *found: Any) -> Plan:
         return plan_network(study, self._target, *found)

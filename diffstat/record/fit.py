@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,7 +14,14 @@ from diffstat.diagnostics.plug_in import Assessment, assess
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import Rate, sample_rate
 from diffstat.estimators.base import Estimate, Estimator
-from diffstat.inference.record import Inference, Screen, Tests
+from diffstat.inference.record import (
+    Centrality,
+    Inference,
+    OwnEdges,
+    Screen,
+    Signal,
+    Tests,
+)
 from diffstat.inputs.coder import RowCoder
 from diffstat.record.estimand import CORRELATION
 from diffstat.record.layout import Clusters, Layout
@@ -23,6 +30,9 @@ from diffstat.solvers.ordering import ascending
 from diffstat.study import Study
 from diffstat.tuning.rules import Tuning
 from diffstat.tuning.stability import Stability
+
+_OPTIONAL = {"optional": True}
+SMALL_NETWORK = 200  # variables
 
 
 class Adequacy(NamedTuple):
@@ -41,10 +51,11 @@ class Rows(NamedTuple):
     plan: Callable[[], Plan]
     estimator: Callable[[], Estimator] | None  # to solve at other penalties
     depths: Array | None = None  # each row's total, if they were counts
-    sets: Callable[[Sequence[Indices]], tuple[Array, Array]] | None = (
-        None  # their tests
-    )
+    sets: Callable[[Sequence[Indices]], tuple[Array, Array]] | None = None
     contrast: Callable[[int, int], "Fit"] | None = None  # fits two of several groups
+    signals: Callable[[], list[Signal]] | None = None
+    edges: Callable[[], OwnEdges] | None = None
+    centrality: Callable[[Study, Indices | None], Centrality] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,8 @@ class Fit:
         A live fit has the first, and one from a file has the second in its place.
     saved_contrasts
         From a file of three or more groups: one for each of the `group_pairs`.
+    saved_signals, saved_edges, saved_centrality
+        From a file: those of log-odds, and those of a network that `is_small`.
     """
 
     layout: Layout
@@ -98,9 +111,10 @@ class Fit:
     subtracted: bool = False
     rows: Rows | None = None
     saved_adequacy: Adequacy | None = None
-    saved_contrasts: list[Contrast] | None = field(
-        default=None, metadata={"optional": True}
-    )
+    saved_contrasts: list[Contrast] | None = field(default=None, metadata=_OPTIONAL)
+    saved_signals: list[Signal] | None = field(default=None, metadata=_OPTIONAL)
+    saved_edges: OwnEdges | None = field(default=None, metadata=_OPTIONAL)
+    saved_centrality: Centrality | None = field(default=None, metadata=_OPTIONAL)
 
     @property
     def is_screen(self) -> bool:
@@ -124,8 +138,19 @@ class Fit:
             return self
         if (pair := (reference, other)) not in self._contrasts:
             live = self.rows and self.rows.contrast
-            self._contrasts[pair] = live(*pair) if live else self._saved_contrast(pair)
+            fit = live(*pair) if live else self._saved_contrast(pair)
+            self._contrasts[pair] = self._lend_edges(fit, *pair)
         return self._contrasts[pair]
+
+    def _lend_edges(self, part: "Fit", *groups: int) -> "Fit":
+        """A group's edges are the same in every contrast."""
+        rows, saved = part.rows, self.saved_edges and self.saved_edges.of(*groups)
+        if rows and rows.edges:
+            rows = rows._replace(edges=partial(self._edges_of, *groups))
+        return replace(part, rows=rows, saved_edges=saved)
+
+    def _edges_of(self, *groups: int) -> OwnEdges:
+        return self.edges.of(*groups)
 
     def _saved_contrast(self, pair: tuple[int, int]) -> "Fit":
         assert self.saved_contrasts is not None
@@ -141,19 +166,21 @@ class Fit:
         assert isinstance(self.inference, Inference)
         tests, rows, saved = self.inference.reversed(), self.rows, self.saved_adequacy
         if rows is not None:
-            study, plan = (
-                rows.study.between(1, 0),
-                lambda: self.adequacy.plan.reversed(),
-            )
+            study, plan = rows.study.between(1, 0), lambda: self.plan.reversed()
             rows = rows._replace(study=study, plan=plan)
         elif saved is not None:
             saved = saved._replace(plan=saved.plan.reversed())
         if clusters := self.layout.clusters:
             clusters = replace(clusters, sizes=clusters.sizes[::-1])
-        return replace(
-            self, layout=self.layout.between(1, 0, clusters),
-            estimate=tests.estimate, inference=tests, rows=rows, saved_adequacy=saved,
+        if found := self.saved_centrality:
+            found = replace(
+                found, values=found.values[::-1], stability=found.stability[::-1]
+            )
+        fit = replace(
+            self, layout=self.layout.between(1, 0, clusters), estimate=tests.estimate,
+            inference=tests, rows=rows, saved_adequacy=saved, saved_centrality=found,
         )  # fmt: skip
+        return self._lend_edges(fit, 1, 0)
 
     @property
     def planned(self) -> "Fit":
@@ -181,7 +208,17 @@ class Fit:
             return self.saved_adequacy
         with one_blas_thread():
             theory = assess(self.rows.study, self.estimate)
-            return Adequacy(self.rate, theory, self.rows.plan())
+        return Adequacy(self.rate, theory, self.plan)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """That part of `adequacy`, without the work of the theory."""
+        if self.is_screen:
+            return self.planned.plan
+        if self.rows is None:
+            return self.adequacy.plan
+        with one_blas_thread():
+            return self.rows.plan()
 
     @cached_property
     def scale(self) -> Array | None:
@@ -206,6 +243,68 @@ class Fit:
         if self.stability:
             return np.flatnonzero(self.stability.frequencies >= self.stability.cutoff)
         return np.flatnonzero(self.estimate.params != 0)
+
+    @cached_property
+    def signals(self) -> list[Signal] | None:
+        """The sets of stand-ins, after a test of log-odds."""
+        if self.rows is None or self.rows.signals is None:
+            return self.saved_signals
+        with one_blas_thread():
+            return self.rows.signals()
+
+    @property
+    def has_centrality(self) -> bool:
+        """Whether files and reports hold its `centrality`."""
+        live = self.rows is not None and self.is_small and not self.is_screen
+        return live or self.saved_centrality is not None
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is a network of so few variables that they hold its `edges`."""
+        if self.rows is None:
+            return self.saved_edges is not None
+        return bool(self.rows.edges) and len(self.layout.variables) <= SMALL_NETWORK
+
+    @cached_property
+    def edges(self) -> OwnEdges:
+        """Each group's own, after a test of networks."""
+        if self.saved_edges:
+            return self.saved_edges
+        rows = self._rows_of_network("edges")
+        assert rows.edges
+        with one_blas_thread():
+            return rows.edges()
+
+    @property
+    def centrality(self) -> Centrality:
+        """Without communities."""
+        return self.saved_centrality or self.centrality_given(None)
+
+    @cached_property
+    def _centralities(self) -> dict[bytes | None, Centrality]:
+        return {}
+
+    def centrality_given(self, communities: Indices | None) -> Centrality:
+        """With each variable's community. It costs as much as the fit, so is kept."""
+        key = None if communities is None else communities.tobytes()
+        if key not in self._centralities:
+            rows = self._rows_of_network("centrality")
+            assert rows.centrality
+            with one_blas_thread():
+                self._centralities[key] = rows.centrality(rows.study, communities)
+        return self._centralities[key]
+
+    def _rows_of_network(self, what: str) -> Rows:
+        if not self.layout.estimand.on_edges:
+            raise ValueError(f"only a network has {what}")
+        if self.rows is None:
+            raise ValueError(
+                f"this needs the rows, which a saved file does not hold; files keep "
+                f"{what} for up to {SMALL_NETWORK} variables"
+                + ", two groups and no communities"
+                * (what == "centrality")
+            )
+        return self.rows
 
     @cached_property
     def borderline(self) -> Indices:

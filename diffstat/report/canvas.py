@@ -9,7 +9,12 @@ from matplotlib.axes import Axes
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#8C8C8C"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^Dv*"
-SIZES = {"network": (6.5, 7.4), "networks": (12, 7.4), "heatmap": (8, 7)}
+SIZES = {
+    "network": (7, 8.2),
+    "networks": (13, 8),
+    "heatmap": (8, 7),
+    "centrality": (6.5, 7.5),
+}
 USUAL_SIZE = (8, 5)
 
 

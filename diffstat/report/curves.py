@@ -16,7 +16,7 @@ _MEASURES = {"error": "held-out error rate", "log_loss": "held-out log-loss"}
 
 
 def power(fit: Fit, ax: Axes | None, variable: Hashable | None) -> Axes:
-    layout, plan = fit.planned.layout, fit.adequacy.plan
+    layout, plan = fit.planned.layout, fit.plan
     place, (first, second) = layout.planned_place(variable), plan.sizes
     designs = [(k * first, k * second) for k in (1, 2, 4)]
     least = [plan.detectable_difference(0.8, place, sizes=sizes) for sizes in designs]

@@ -5,10 +5,25 @@ from importlib.metadata import version
 
 from diffstat._version import __version__
 from diffstat._words import brief, counted, listing
+from diffstat.inference.record import Tests
 from diffstat.record.fit import Fit
 from diffstat.report.choosing import group_names
 from diffstat.report.numbers import number
 
+# By a part of the method's name, which fills the braces.
+_METHODS = {
+    "graphical lassos": "graphical lassos (Friedman et al., 2008), debiased by one "
+    "Newton step (Janková and van de Geer, 2015)",
+    "inverse": "{}, with no penalty",
+    "Fisher": "{} (Fisher, 1921)",
+    "post-selection": "a {} (Firth, 1993): each variable was tested given those chosen "
+    "by forward selection, and given any leading principal component that was chosen",
+    "Firth": "a {} (Firth, 1993) of all the variables",
+    "moderated": "{} tests (Smyth, 2004)",
+    "Welch": "{} tests (Welch, 1947)",
+    "cluster-robust": "{} tests (Liang and Zeger, 1986)",
+    "robust": "{} tests, with HC2 errors (MacKinnon and White, 1985)",
+}
 _RULES = {
     "theory": "set so that pure noise selects anything about once in twenty",
     "cv": "chosen by cross-validation",
@@ -46,29 +61,66 @@ def _design(fit: Fit) -> list[str]:
     return sentences + list(map(brief, layout.notes))
 
 
-def _procedure(fit: Fit) -> str:
-    method, penalty = fit.method, number(fit.estimate.penalty)
-    if (tests := fit.inference) and tests.borrowed:
-        draws = counted(tests.calibration.n_permutations, tests.draw)
-        return (
-            f"We used {method} tests (Smyth, 2004), and held the false discovery rate "
-            f"at {fit.fdr:g} by Benjamini and Hochberg's procedure. Discoveries were "
-            f"reported only if a test of any difference, on {draws} (Langsrud, 2005), "
-            "was significant too."
+def _association(fit: Fit) -> list[str]:
+    """How a network's correlations were measured."""
+    if not fit.layout.estimand.normal_scores:
+        return []
+    scores = "Each variable was replaced by its normal scores within each group"
+    if not fit.estimate.tied:
+        return [f"{scores}, as in a Gaussian copula model (Liu et al., 2009)."]
+    return [
+        f"{scores}. As the values were ordinal or tied, we estimated the latent "
+        "correlations of a Gaussian copula (Liu et al., 2009). These are moment "
+        "estimates of polychoric correlations (Olsson, 1979): the scores' "
+        "correlations, corrected for the ties by Mehler's formula."
+    ]
+
+
+def _tests(fit: Fit, tests: Tests) -> list[str]:
+    method = next((v for k, v in _METHODS.items() if k in fit.method), "{} tests")
+    penalty = f", at a penalty of {number(fit.estimate.penalty)}"
+    draws = counted(tests.calibration.n_permutations, tests.draw)
+    rate = (
+        f"the false discovery rate was held at {fit.fdr:g} (Benjamini and Hochberg, "
+        "1995)"
+    )
+    sentences = [
+        f"We used {method.format(fit.method)}{penalty * bool(fit.estimate.penalty)}.",
+        f"Two-sided p-values and 95% intervals were calibrated on {draws}, and {rate}.",
+    ]
+    if tests.borrowed:
+        sentences[1] = (
+            f"P-values came from their parametric distribution, and {rate}. "
+            f"Discoveries were reported only if a test of any difference, on {draws} "
+            "(Langsrud, 2005), was significant too."
         )
-    if fit.inference:
-        draws = counted(fit.inference.calibration.n_permutations, fit.inference.draw)
-        return (
-            f"The method was '{method}'"
-            + f" at a penalty of {penalty}" * bool(fit.estimate.penalty)
-            + ". Two-sided p-values and 95% intervals were calibrated on "
-            f"{draws}, and the false "
-            f"discovery rate was held at {fit.fdr:g} by Benjamini and Hochberg's "
-            "procedure."
-            + " We tested for any difference between the groups, and then each two of "
+    if fit.is_screen:
+        sentences.append(
+            "We tested for any difference between the groups, and then each two of "
             "them, with that rate held over both stages (Heller et al., 2009)."
-            * fit.is_screen
         )
+    if fit.signals:
+        sentences.append(
+            "Sets of correlated variables that hold an effect were credible sets (Wang "
+            "et al., 2020), from Gibbs sampling of sparse logistic models."
+        )
+    if fit.is_small:
+        refitted = ", after a refit with almost no penalty (Meinshausen, 2007)"
+        sentences.append(
+            "Each group's own edges were tested against zero at the same rate"
+            f"{refitted * bool(fit.estimate.penalty)}."
+        )
+    if fit.has_centrality:
+        sentences.append(
+            "Strength and expected influence (Robinaugh et al., 2016) were compared by "
+            "permutation, and their stability was found by dropping cases (Epskamp et "
+            "al., 2018)."
+        )
+    return sentences
+
+
+def _sparse(fit: Fit) -> str:
+    method, penalty = fit.method, number(fit.estimate.penalty)
     if halves := fit.stability:
         return (
             "We used stability selection (Meinshausen and Bühlmann, 2010) with the "
@@ -86,9 +138,15 @@ def _procedure(fit: Fit) -> str:
     )
 
 
-def paragraph(fit: Fit) -> str:
+def paragraph(fit: Fit, margin: object = None) -> str:
     """The design, the fit, its settings and seed, and the software's versions."""
-    sentences = [*_design(fit), _procedure(fit)]
+    procedure = _tests(fit, fit.inference) if fit.inference else [_sparse(fit)]
+    sentences = [*_design(fit), *_association(fit), *procedure]
+    if margin is not None:
+        sentences.append(
+            "Equivalence was judged by two one-sided tests (Schuirmann, 1987), each at "
+            "half the level, with the same false discovery rate."
+        )
     if settings := fit.settings:
         given = ", ".join(f"{key} = {value}" for key, value in settings.items())
         sentences.append(f"Other settings were {given}.")

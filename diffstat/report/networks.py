@@ -1,191 +1,212 @@
-"""Networks, drawn on a circle so that no label can cover another."""
+"""Each group's network and their difference, on one layout; and their centrality."""
 
 import math
-import textwrap
 from typing import Any
 
-import networkx as nx
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
 from diffstat._checks import require_count
 from diffstat._typing import Array, Indices
-from diffstat.estimators.triangle import place_of
+from diffstat.record.communities import communities_of
 from diffstat.record.fit import Fit
 from diffstat.report import choosing
-from diffstat.report.canvas import BLUE, RED, axes, label, legend, plain, say
+from diffstat.report.canvas import BLUE, GREY, RED, axes, label, legend, look, plain
+from diffstat.report.nodes import REACH, Nodes
+from diffstat.report.scene import Scene
 from diffstat.report.summary import finding
-from diffstat.solvers.ordering import largest
 
-_FEW = 15  # with no more variables than this, those with no edge are drawn too
-_LEVEL = 10  # with no more nodes than this, their names need not be turned
-_WIDEST = 4.0
-_SIGNS: dict[bool, tuple[str, Any]] = {True: (RED, "solid"), False: (BLUE, "dashed")}
+Entry = tuple[Line2D, str]  # of a legend
+_HALO = "#F0E442"
+# Paul Tol's light colours, under which black names stay readable.
+_FILLS = [
+    "#77AADD",
+    "#EE8866",
+    "#EEDD88",
+    "#44BB99",
+    "#FFAABB",
+    "#99DDFF",
+    "#BBCC33",
+    "#AAAA00",
+    "#DDDDDD",
+]
 
 
-class _Circle:
-    """The ends of some edges, placed so that linked variables are near each other."""
+class _Panels:
+    """The scene, so many times over in a grid."""
 
-    def __init__(self, fit: Fit, places: Indices) -> None:
-        variables = fit.layout.variables
-        ends = np.column_stack(fit.layout.variables_of(places)).tolist()
-        graph = nx.Graph(ends)
-        graph.add_nodes_from(range(len(variables) * (len(variables) <= _FEW)))
-        order = list(nx.dfs_preorder_nodes(graph))
-        self.names = [plain(variables[node], 24) for node in order]
-        self.level = len(order) <= _LEVEL
-        if self.level:
-            self.names = [
-                textwrap.fill(name, 14, break_long_words=False) for name in self.names
-            ]
-        self.angles = 2 * np.pi * (np.arange(len(order)) + 0.25) / len(order)
-        self.points = np.column_stack([np.cos(self.angles), np.sin(self.angles)])
-        seat = {node: k for k, node in enumerate(order)}
-        self.ends = self.points[[[seat[node] for node in edge] for edge in ends]]
-        self.font = float(np.clip(500 / len(order), 5, 9 + self.level))
-
-    def frame(self, ax: Axes, across: int = 1, down: int = 1) -> Array:
-        """Make room for labels; return half a panel's width and height, in radii."""
-        box = ax.get_window_extent()
-        half = 36 * min(box.width / across, box.height / down) / ax.figure.dpi
-        margin = 8 + 0.55 * self.font * max(map(len, "\n".join(self.names).split("\n")))
-        reach = 1 / max(1 - margin / half, 0.35)
-        top = min(reach, 1 + 40 * reach / half) if self.level else reach
-        top += (down > 1) * 10 * reach / half  # for the names of the lower panels
-        ax.set(
-            xlim=(-reach, (2 * across - 1) * reach), ylim=((1 - 2 * down) * top, top)
+    def __init__(
+        self, fit: Fit, ax: Axes | None, count: int, communities: Any, positions: Any
+    ) -> None:
+        self.scene = scene = Scene(fit, positions)
+        self.colours: list[Any] = ["white"] * len(scene.nodes)
+        self.key: list[Entry] = []
+        if communities is not None:
+            self._colour(*communities_of(fit, communities))
+        self.ax = ax = axes(ax, "network" if count == 1 else "networks")
+        across = count if count < 4 else math.ceil(math.sqrt(count))
+        down, self.widest = (
+            math.ceil(count / across),
+            7 / max(len(scene.nodes) / 25, 1) ** 0.6,
         )
+        step = np.array([2 * REACH, -2 * REACH - 0.15])
+        self.centres = [step * [k % across, k // across] for k in range(count)]
+        ax.set_xlim(-REACH, step[0] * (across - 1) + REACH)
+        ax.set_ylim(step[1] * (down - 1) - REACH, REACH + 0.15)
         ax.set_aspect("equal")
         ax.set_axis_off()
-        return np.array([reach, top])
+        linked = scene.ends(np.append(scene.changed, scene.strong)).ravel()
+        order = pd.unique(np.append(linked, np.arange(len(scene.nodes))))
+        names = [fit.layout.variables[j] for j in scene.nodes]
+        self.nodes = Nodes(scene.points, names, order)
 
-    def draw(self, ax: Axes, sizes: Array, opacity: Array, centre: Any = 0) -> None:
-        """Draw the nodes, and an edge for each signed size, which is at most one."""
-        t = np.linspace(0, 1, 25)[:, None]
-        drawn = np.flatnonzero(sizes)[::-1]  # the strongest go on top
-        # Chords bend inwards, or those between neighbours would hide along the rim.
-        curves = [
-            centre + (1 - t) ** 2 * a + t * (1 - t) * 0.25 * (a + b) + t**2 * b
-            for a, b in self.ends[drawn]
-        ]
-        if curves:
-            colours, styles = zip(*(_SIGNS[s > 0] for s in sizes[drawn]), strict=True)
-            edges = LineCollection(
-                curves, colors=list(zip(colours, opacity[drawn], strict=True)),
-                linestyles=list(styles), linewidths=0.3 + _WIDEST * abs(sizes[drawn]),
-            )  # fmt: skip
-            ax.add_collection(edges, autolim=False)
-        x, y = (self.points + centre).T
-        ax.scatter(x, y, s=3 * self.font, c="0.2", zorder=3)
-        for name, point, angle in zip(
-            self.names, self.points, np.degrees(self.angles), strict=True
-        ):
-            left, steep = point[0] < 0, self.level and abs(point[1]) > 0.7
-            side, end = "right" if left else "left", "top" if point[1] < 0 else "bottom"
-            ax.annotate(
-                name, point + centre, 6 * point, textcoords="offset points",
-                rotation=0 if self.level else angle + 180 * left,
-                rotation_mode="anchor", fontsize=self.font,
-                ha="center" if steep else side, va=end if steep else "center",
-            )  # fmt: skip
+    def _colour(self, codes: Indices, names: list[Any]) -> None:
+        """Beyond nine communities, the colours come round again, each time paler."""
+        rgb = np.array([to_rgb(_FILLS[k % 9]) for k in range(len(names))])
+        fills = 1 - (1 - rgb) / (1 + np.arange(len(names)) // 9)[:, None]
+        self.colours = fills[codes[self.scene.nodes]].tolist()
+        for k in np.unique(codes[self.scene.nodes])[:18]:
+            dot = Line2D(
+                [], [], marker="o", ls="", ms=9, mfc=tuple(fills[k]), mec="0.25"
+            )
+            self.key.append((dot, str(names[k])))
+
+    def segments(self, places: Indices, panel: int = 0) -> Array:
+        return self.scene.points[self.scene.ends(places)] + self.centres[panel]
+
+    def edges(
+        self, places: Indices, sizes: Array, colours: tuple[str, str], panel: int = 0,
+        weight: float = 1, faintest: float = 0.15,
+    ) -> None:  # fmt: skip
+        """``sizes`` are signed, and at most one. The larger are darker, and on top."""
+        order = np.argsort(np.abs(sizes), kind="stable")
+        sizes, negative = np.abs(sizes[order]), (sizes[order] < 0).tolist()
+        opacity = (faintest + 1.2 * sizes).clip(0, 1) * weight
+        lines = LineCollection(
+            list(self.segments(places[order], panel)), zorder=2 + weight,
+            colors=[(colours[k], a) for k, a in zip(negative, opacity, strict=True)],
+            linestyles=[(0, (3, 1)) if k else "solid" for k in negative] or "solid",
+            linewidths=0.2 + self.widest * weight**0.5 * sizes,
+        )  # fmt: skip
+        self.ax.add_collection(lines, autolim=False)
+
+    def heading(self, text: str, panel: int = 0, **style: Any) -> None:
+        x, y = self.centres[panel]
+        self.ax.text(x, y + REACH, text, ha="center", va="bottom", **style)
+
+    def finish(self, title: str, entries: list[Entry], top: float) -> Axes:
+        for centre in self.centres:
+            self.nodes.draw(self.ax, self.colours, centre)
+        shown, p = len(self.scene.nodes), len(self.scene.fit.layout.variables)
+        limits = [f"{shown:,} of {p:,} variables"] * (shown < p)
+        limits += [f"{self.nodes.unnamed} have no room for a name"] * (
+            self.nodes.unnamed > 0
+        )
+        self.ax.set_title(
+            "\n".join(filter(None, [plain(title), "; ".join(limits)])), fontsize=11
+        )
+        widest = [(_line("0.3", lw=self.widest), f"size {top:.2g}")] * bool(top)
+        columns = 3 if len(self.centres) == 1 else 5
+        legend(self.ax, entries + widest + self.key, drop=-1, columns=columns)
+        return self.ax
 
 
-def _key(ax: Axes, positive: str, negative: str, *more: tuple[Line2D, str]) -> None:
-    lines = [Line2D([], [], color=c, linestyle=s, lw=2) for c, s in _SIGNS.values()]
-    entries = [*zip(lines, (positive, negative), strict=True), *more]
-    legend(ax, entries, drop=0, columns=len(entries))
+def _line(colour: str, ls: str = "-", lw: float = 2) -> Line2D:
+    return Line2D([], [], color=colour, ls=ls, lw=lw)
 
 
-def _widest(size: float) -> tuple[Line2D, str]:
-    return Line2D([], [], color="0.3", lw=_WIDEST), f"size {size:.2g}"
-
-
-def network(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
-    choosing.require_network(fit, "edges to draw")
+def network(
+    fit: Fit, ax: Axes | None, max_edges: int, communities: Any, positions: Any
+) -> Axes:
     require_count("max_edges", max_edges)
-    ax, places = axes(ax, "network"), choosing.strongest(fit, max_edges)
-    if not len(places):
-        return say(ax, finding(fit))
+    panels = _Panels(fit, ax, 1, communities, positions)
+    scene, places = panels.scene, panels.scene.changed[:max_edges]
     factors, name = choosing.common_scale(fit, places)
-    sizes = fit.estimate.params[places] * factors
-    circle, top = _Circle(fit, places), abs(sizes).max()
-    circle.frame(ax)
-    circle.draw(ax, sizes / (top or 1), np.full(len(places), 0.9))
-    label(ax, name.capitalize() + choosing.cut(len(places), len(fit.selected)))
-    if fit.is_screen:
-        line = Line2D([], [], color=RED, lw=2), choosing.direction(fit)
-        legend(ax, [line, _widest(top)], drop=0)
-        return ax
-    reference, other = choosing.group_names(fit)
-    _key(ax, f"higher in {other}", f"higher in {reference}", _widest(top))
-    return ax
+    sizes, pooled = (
+        fit.estimate.params[places] * factors,
+        abs(scene.pooled(scene.strong)),
+    )
+    top, entries = abs(sizes).max(initial=0), [(_line("0.75"), "pooled network")]
+    if not len(places):
+        panels.heading(finding(fit), fontsize=9)
+    else:
+        panels.edges(places, sizes / (top or 1), (RED, BLUE), faintest=0.7)
+        if fit.is_screen:
+            entries.append((_line(RED), choosing.direction(fit)))
+        else:
+            reference, other = choosing.group_names(fit)
+            entries.append((_line(RED), f"higher in {other}"))
+            entries.append((_line(BLUE, "--"), f"higher in {reference}"))
+    panels.edges(
+        scene.strong,
+        pooled / pooled.max(initial=1e-300),
+        (GREY, GREY),
+        weight=0.5,
+        faintest=0.3,
+    )
+    title = name.capitalize() + choosing.cut(len(places), len(fit.selected))
+    return panels.finish(title, entries, top)
 
 
-def networks(fit: Fit, ax: Axes | None, max_edges: int) -> Axes:
-    choosing.require_network(fit, "edges to draw")
-    require_count("max_edges", max_edges)
-    ax, layout, estimate = axes(ax, "networks"), fit.layout, fit.estimate
-    # Values that have a name of their own are not the estimand's, and have no units.
-    standardize = layout.estimand.units != "none" and estimate.value_name is None
-    name = standardize * "standardised " + fit.value_noun
-
-    def values_at(places: Indices) -> Array:
-        factors = choosing.common_scale(fit, places, standardize)[0]
-        return estimate.values[:, places] * factors
-
+def networks(
+    fit: Fit, ax: Axes | None, max_edges: int | None, communities: Any, positions: Any
+) -> Axes:
+    if max_edges is not None:
+        require_count("max_edges", max_edges)
+    names = choosing.group_names(fit)
+    panels = _Panels(fit, ax, len(names), communities, positions)
+    scene = panels.scene
     # Up to half of the room goes to edges that differ, however weak they are.
-    changed = choosing.strongest(fit, (max_edges + 1) // 2)
-    linked = np.flatnonzero(estimate.values.any(axis=0))
-    rest = linked[largest(abs(values_at(linked)).max(axis=0), max_edges)]
-    places = np.concatenate([changed, rest[~np.isin(rest, changed)]])[:max_edges]
-    if not len(places):
-        return say(ax, "Neither group's network has an edge")
-    circle, values = _Circle(fit, places), values_at(places)
-    top = abs(values).max()
-    names, differs = choosing.group_names(fit), np.isin(places, fit.selected)
-    across = len(names) if len(names) < 4 else math.ceil(math.sqrt(len(names)))
-    half = circle.frame(ax, across, math.ceil(len(names) / across))
-    for g, level in enumerate(names):
-        x, y = centre = 2 * half * [g % across, -(g // across)]
-        circle.draw(ax, values[g] / (top or 1), 0.3 + 0.7 * differs, centre)
-        side = "top" if across < len(names) else "bottom"
-        ax.text(x, y + half[1], plain(level, 40), ha="center", va=side, weight="bold")
-    shown = f"{len(places):,} of {layout.count:,} pairs"
-    ax.set_title(f"Each group's {name} ({shown})", fontsize=11, pad=20)
-    pale = Line2D([], [], color=RED, alpha=0.3, lw=2), "pale: not found to differ"
-    _key(ax, "positive", "negative", pale, _widest(top))
-    return ax
+    changed = scene.changed[: (max_edges + 1) // 2 if max_edges else len(scene.nodes)]
+    places = pd.unique(np.append(changed, scene.strong))[:max_edges]
+    values, differs = scene.by_group(places), places[np.isin(places, fit.selected)]
+    top = abs(values).max(initial=0)
+    for g, name in enumerate(names):
+        panels.edges(places, values[g] / (top or 1), (BLUE, RED), g)
+        panels.heading(f"{plain(name, 40)}", g, weight="bold")
+        # One line, with a break after each edge.
+        halos = np.insert(panels.segments(differs, g), 2, np.nan, axis=1).reshape(-1, 2)
+        panels.ax.plot(
+            *halos.T, color=_HALO, lw=panels.widest + 3, alpha=0.45, zorder=1
+        )
+    entries = [(_line(BLUE), "positive"), (_line(RED, "--"), "negative")]
+    entries += [(_line(_HALO, lw=7), "differs")] * bool(len(differs))
+    title = (
+        f"Each group's {scene.standardised * 'standardised '}{fit.value_noun} "
+        f"({len(places):,} of {fit.layout.count:,} pairs), shrunk to the pooled value "
+        "where no difference was found"
+    )
+    return panels.finish(title, entries, top)
 
 
-def heatmap(fit: Fit, ax: Axes | None, max_variables: int) -> Axes:
-    choosing.require_network(fit, "a matrix to draw")
-    require_count("max_variables", max_variables, 2)
-    ax, variables = axes(ax, "heatmap"), fit.layout.variables
-    p, kept = len(variables), np.arange(len(variables))
-    if p > max_variables:
-        best = choosing.leading(fit, max_variables**2)
-        ends = np.column_stack(fit.layout.variables_of(best))
-        kept = np.sort(list(dict.fromkeys(ends.ravel()))[:max_variables])
-    if not len(kept):
-        return say(ax, finding(fit))
-    i, j = np.triu_indices(len(kept), 1)
-    places = place_of(kept[i], kept[j], p)
-    factors, name = choosing.common_scale(fit, places)
-    matrix = np.zeros((len(kept), len(kept)))
-    matrix[i, j] = matrix[j, i] = fit.estimate.params[places] * factors
-    top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
-    colours, low = ("Reds", 0) if fit.is_screen else ("RdBu_r", -top)
-    image = ax.imshow(matrix, cmap=colours, vmin=low, vmax=top)
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)))
-    bar.set_label(name, fontsize=9)
-    found = np.isin(places, fit.selected)
-    x, y = np.append(i[found], j[found]), np.append(j[found], i[found])
-    ax.scatter(x, y, s=2 * font, c="black", edgecolors="white", linewidths=0.5)
-    names = [plain(variables[k], 24) for k in kept]
-    ax.set_xticks(range(len(kept)), names, rotation=90, fontsize=font)
-    ax.set_yticks(range(len(kept)), names, fontsize=font)
-    some = f" ({len(kept)} of {p:,} variables)" * (len(kept) < p)
-    label(ax, f"{choosing.direction(fit)}; dots mark the support{some}")
+def centrality(fit: Fit, ax: Axes | None, table: pd.DataFrame, measure: str) -> Axes:
+    """One measure of a `centrality_table`, for the variables highest in it."""
+    if measure not in (measures := table.index.unique("measure").tolist()):
+        raise ValueError(
+            f"measure must be one of {measures}, not {measure!r}; the bridge measures "
+            "need communities"
+        )
+    ax, own = axes(ax, "centrality"), table.xs(measure)
+    values, differs = own.to_numpy()[:, :2], own["qvalue"].to_numpy() <= fit.fdr
+    pooled = values @ fit.layout.sizes
+    shown = np.lexsort((-pooled, ~differs))[: choosing.MOST_VARIABLES]
+    shown, rows = shown[np.argsort(pooled[shown], kind="stable")], range(len(shown))
+    colours = np.where(differs[shown], "black", "0.8").tolist()
+    ax.hlines(rows, values[shown, 0], values[shown, 1], colours)
+    entries = []
+    for g, name in enumerate(choosing.group_names(fit)):
+        colour, marker = look(g)
+        (dots,) = ax.plot(values[shown, g], rows, marker, color=colour, ms=5)
+        entries.append((dots, f"{name} (stability {own.to_numpy()[0, g - 2]:.2g})"))
+    names = [plain(own.index[j], 30) + " *" * bool(differs[j]) for j in shown]
+    ax.set_yticks(rows, names, fontsize=8)
+    noun = measure.replace("_", " ")
+    label(ax, noun.capitalize() + choosing.cut(len(shown), len(own)), noun)
+    legend(
+        ax, entries + [(_line("black"), "* differs")] * bool(differs.any()), columns=3
+    )
     return ax

@@ -2,8 +2,6 @@
 
 import base64
 import io
-import json
-import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,32 +10,37 @@ from typing import Any
 
 import jinja2
 import matplotlib.style
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffstat._checks import require_count
-from diffstat._typing import Indices
 from diffstat._words import brief, every
+from diffstat.record.answers import centrality_table
 from diffstat.record.fit import Fit
 from diffstat.report import (
+    adequacy,
     choosing,
     curves,
     estimates,
+    heatmap,
     methods,
     networks,
     path,
     remarks,
     samples,
+    sections,
     summary,
 )
 from diffstat.report.canvas import SIZES, USUAL_SIZE
 from diffstat.report.choosing import MOST_EDGES, MOST_ROWS, MOST_VARIABLES
 
 _CAPTIONS = {
-    "network": "The pairs that differ. A wider line is a larger difference.",
-    "networks": "The same pairs in each group: the strongest of those that differ, and "
-    "the strongest of the rest.",
+    "network": "The pairs that differ, on the groups' pooled network. A wider line is "
+    "a larger difference.",
+    "networks": "Each group's network, on the same layout. The pairs are chosen "
+    "without regard to the group.",
+    "centrality": "Each variable's strength: the sum of the sizes of its edges.",
     "heatmap": "The estimated difference for each pair of variables.",
     "estimates": "The strongest results, from the top. Intervals are for one estimate "
     "at a time, so one may leave out zero and still not be in the support.",
@@ -48,10 +51,9 @@ _CAPTIONS = {
     "path": "The estimates as the penalty falls, and the criterion that chose it.",
     "power": "What these data, and larger studies like them, could detect.",
 }
-_PLOTS: dict[str, Callable[[Fit, Axes], Axes]] = {
-    "network": partial(networks.network, max_edges=MOST_EDGES),
-    "networks": partial(networks.networks, max_edges=MOST_EDGES),
-    "heatmap": partial(networks.heatmap, max_variables=MOST_VARIABLES),
+Plot = Callable[[Fit, Axes], Axes]
+_PLOTS: dict[str, Plot] = {
+    "heatmap": partial(heatmap.heatmap, max_variables=MOST_VARIABLES),
     "estimates": partial(estimates.estimates, max_rows=MOST_ROWS, standardize=True),
     "volcano": partial(estimates.volcano, standardize=True),
     "components": samples.components,
@@ -66,8 +68,9 @@ def _kinds(fit: Fit) -> list[str]:
     found, on_edges = bool(len(fit.selected)), fit.layout.estimand.on_edges
     tested = fit.inference is not None
     wanted = {
-        "network": on_edges and found,
         "networks": on_edges,
+        "network": on_edges and found,
+        "centrality": fit.has_centrality,
         "heatmap": on_edges and (found or tested),
         "estimates": found or tested,
         "volcano": tested,
@@ -80,7 +83,7 @@ def _kinds(fit: Fit) -> list[str]:
     return [kind for kind, shown in wanted.items() if shown]
 
 
-def _picture(fit: Fit, kind: str) -> str:
+def _picture(fit: Fit, kind: str, plot: Plot) -> str:
     """A plot as SVG in base 64."""
     out = io.BytesIO()
     # Text is left to the browser, whose fonts have the scripts that matplotlib's lack.
@@ -89,41 +92,11 @@ def _picture(fit: Fit, kind: str) -> str:
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(SIZES.get(kind, USUAL_SIZE), layout="constrained")
-        _PLOTS[kind](fit, figure.add_subplot())
+        plot(fit, figure.add_subplot())
         figure.savefig(
             out, format="svg", dpi=150, bbox_inches="tight", metadata={"Date": None}
         )
     return base64.b64encode(out.getvalue()).decode()
-
-
-def _table(fit: Fit, places: Indices) -> dict[str, Any]:
-    layout, columns = fit.layout, fit.table(places)
-    # Each cell sorts by its exact value, spelt as JavaScript reads it.
-    exact = np.column_stack(list(columns.values())).tolist()
-    shown = zip(*summary.cells(fit, places).values(), strict=True)
-    cells = map(zip, shown, (map(json.dumps, row) for row in exact))
-    found, marks = np.isin(places, fit.selected), summary.marks(fit, places)
-    subject = layout.estimand.subject
-    return {
-        "headings": [subject, *(name.replace("_", " ", 1) for name in columns)],
-        "rows": list(zip(layout.names(places), cells, found, marks, strict=True)),
-        "total": layout.count,
-        "subject": subject,
-    }
-
-
-def _contrasts(fit: Fit, max_rows: int) -> list[tuple[str, str, dict[str, Any]]]:
-    """Each one's name, its finding, and the head of its support."""
-    fits = [fit.contrast(*pair) for pair in fit.group_pairs if fit.is_screen]
-    most = math.ceil(max_rows / max(len(fits), 1))
-    return [
-        (
-            choosing.direction(c),
-            summary.finding(c),
-            _table(c, choosing.strongest(c, most)),
-        )
-        for c in fits
-    ]
 
 
 def _caption(fit: Fit, kind: str) -> str:
@@ -142,8 +115,23 @@ def _lists(fit: Fit) -> list[tuple[str, str]]:
     return [(brief(note), note) for note in notes if brief(note) != note]
 
 
-def render(fit: Fit, max_rows: int) -> str:
+def render(
+    fit: Fit, max_rows: int, communities: Any, margin: Any, sets: pd.DataFrame | None
+) -> str:
     require_count("max_rows", max_rows)
+    if communities is not None:
+        choosing.require_network(fit, "communities")
+    if margin is not None and not fit.inference:
+        raise ValueError("a margin needs tests; use fit() for them")
+    central: Any = None
+    if fit.has_centrality:  # a loaded fit has no rows to test bridges with
+        central = centrality_table(fit, fit.rows and communities)
+    view: Any = {"communities": communities, "positions": None}
+    plots: dict[str, Plot] = _PLOTS | {
+        "network": partial(networks.network, max_edges=MOST_EDGES, **view),
+        "networks": partial(networks.networks, max_edges=None, **view),
+        "centrality": partial(networks.centrality, table=central, measure="strength"),
+    }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("diffstat.report", "."),
         autoescape=True,
@@ -152,17 +140,19 @@ def render(fit: Fit, max_rows: int) -> str:
     )
     return templates.get_template("page.html").render(
         title=fit.layout.estimand.title,
-        verdict=summary.finding(fit),
+        verdict=summary.verdict(fit),
         converged=fit.estimate.converged,
-        remarks=[remarks.sensitivity(fit), *remarks.notes(fit)],
+        remarks=[adequacy.sensitivity(fit), *remarks.notes(fit)],
         facts=summary.header(fit),
-        plots=[(_picture(fit, k), _caption(fit, k)) for k in _kinds(fit)],
-        table=_table(fit, choosing.leading(fit, max_rows)),
+        plots=[(_picture(fit, k, plots[k]), _caption(fit, k)) for k in _kinds(fit)],
+        signals=sections.signals(fit, max_rows),
+        sections=sections.further(fit, max_rows, central, margin, sets),
+        table=sections.parameters(fit, choosing.leading(fit, max_rows)),
         presence=(summary.presence_title(fit.layout), fit.layout.presence[:max_rows]),
         levels=fit.layout.levels,
-        contrasts=_contrasts(fit, max_rows),
-        quantities=summary.quantities(fit),
-        theory=fit.adequacy.theory.verdict,
+        contrasts=sections.contrasts(fit, max_rows),
+        quantities=adequacy.quantities(fit),
+        theory=adequacy.theory_remarks(fit),
         lists=_lists(fit),
-        methods=methods.paragraph(fit),
+        methods=methods.paragraph(fit, margin),
     )

@@ -1,7 +1,5 @@
 """The sentences at the foot of a summary."""
 
-import math
-
 import numpy as np
 
 from diffstat._words import brief, counted
@@ -21,32 +19,6 @@ _ROTATIONS = (
     "The units are too few to shuffle, so the tests assume that their means are "
     "Gaussian, with one ratio between the groups' variances for all variables."
 )
-
-
-def sensitivity(fit: Fit) -> str:
-    """What these data could have detected, in a sentence."""
-    layout, plan = fit.layout, fit.adequacy.plan
-    size, tests = plan.detectable_difference(), counted(layout.count, "test")
-    data = "these data"
-    if clusters := fit.planned.layout.clusters:
-        data = f"these {clusters.total:,} clusters"
-    if fit.is_screen:
-        first, second = fit.planned.layout.levels
-        data = f"the two smallest groups, {first} and {second},"
-    if size == math.inf:
-        return (
-            f"Allowing for {tests}, {data} had less than an 80% chance to detect "
-            "even the largest difference, so finding none says little."
-        )
-    what = f"{layout.estimand.noun} of about {size:.2g}"
-    if not layout.estimand.on_edges:
-        what += f" in {layout.variables[plan.typical]}, a variable of median spread"
-    if layout.estimand.units == "own" and not (layout.paired or layout.clusters):
-        what += f" ({size / plan.spread[:, plan.typical].mean():.2g} of its SD)"
-    return (
-        f"T{data[1:]} could have detected a {what}, with 80% power and allowing for "
-        f"{tests}. Smaller ones may well have been missed."
-    )
 
 
 def notes(fit: Fit) -> list[str]:
@@ -84,6 +56,12 @@ def notes(fit: Fit) -> list[str]:
             "The networks differ, though no one partial correlation shows it. A change "
             "that is spread over many pairs, as when a module falls apart, shows in "
             "the correlations: try target='correlation' (--target correlation)."
+        )
+    if any(len(own.variables) > 1 for own in fit.signals or ()):
+        remarks.append(
+            "A signal is a set of correlated variables that can stand in for each "
+            "other, likeliest first. The attribute signals, and the report, list them "
+            "in full."
         )
     if fit.is_screen:
         remarks.append(

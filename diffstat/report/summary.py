@@ -3,18 +3,18 @@
 import math
 
 import numpy as np
-import pandas as pd
 
 from diffstat._checks import require_count
 from diffstat._typing import Indices
 from diffstat._words import counted, listing
 from diffstat.inference.calibration import Calibration
-from diffstat.record.estimand import CORRELATION
+from diffstat.inference.record import Signal
 from diffstat.record.fit import Fit
 from diffstat.record.layout import Layout
+from diffstat.report.adequacy import quantities, sensitivity, theory_remarks
 from diffstat.report.numbers import bound, number
-from diffstat.report.remarks import BORDERLINE, notes, sensitivity
-from diffstat.report.tables import TextSummary, TextTable, facts_table
+from diffstat.report.remarks import BORDERLINE, notes
+from diffstat.report.tables import WIDTH, TextSummary, TextTable, facts_table
 
 _HEADINGS = {
     "estimate": "estimate",
@@ -25,10 +25,7 @@ _HEADINGS = {
     "frequency": "frequency",
 }
 _RULES = {"cv": "cross-validated", "ebic": "extended BIC", "weights": "times weights"}
-_RATE_HEADINGS = {
-    "s": ("n", "s (variables selected)"),
-    "d": ("n (smaller group)", "d (most non-zeros in a row)"),
-}
+SIGNAL_HEADINGS = ["at least one of these matters", "size", "q-value"]
 
 
 def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
@@ -37,36 +34,51 @@ def summarise(fit: Fit, max_rows: int | None) -> TextSummary:
         require_count("max_rows", max_rows)
     tables = [
         facts_table(fit.layout.estimand.title, header(fit)),
+        *([_signals(fit, max_rows)] if fit.signals else []),
         _support(fit, max_rows),
         *([_presence(fit.layout, max_rows)] if fit.layout.presence else []),
         _diagnostics(fit),
     ]
-    remarks = [*notes(fit), sensitivity(fit), fit.adequacy.theory.verdict]
+    remarks = [*notes(fit), sensitivity(fit), *theory_remarks(fit)]
     if max_rows is not None and (hidden := len(fit.selected) - max_rows) > 0:
         remarks.insert(0, f"{hidden:,} more not shown; summary_frame() has them all.")
     return TextSummary(tables, remarks)
 
 
-def summarise_sets(table: pd.DataFrame, fdr: float, most: int = 20) -> TextSummary:
-    """The strongest of the sets that `set_test` tested."""
-    table = table.dropna().sort_values(["pvalue", "statistic"], ascending=[True, False])
-    rows = [
-        [str(name), f"{size:,}", *map(number, numbers)]
-        for name, size, *numbers in table[:most].itertuples()
-    ]
-    found = f"{(table['qvalue'] <= fdr).sum():,} of {counted(len(table), 'set')}"
-    title = f"{found} with a difference, at a false discovery rate of {fdr:g}"
-    heading = ["set", "size", "statistic", "p-value", "q-value"]
-    more = [f"{len(table) - most:,} more not shown; --sets-out writes them all."]
-    return TextSummary(
-        [TextTable(rows, heading, title, "lrrrr")], more * (len(table) > most)
-    )
-
-
 def describe(fit: Fit) -> str:
     """The diagnostics' part of a summary, as text."""
-    remarks = [sensitivity(fit), fit.adequacy.theory.verdict]
+    remarks = [sensitivity(fit), *theory_remarks(fit)]
     return TextSummary([_diagnostics(fit)], remarks).as_text()
+
+
+def verdict(fit: Fit) -> str:
+    """The answer in a sentence: the signals if there are any, or else the support."""
+    if not fit.signals:
+        return finding(fit)
+    total = counted(fit.layout.count, "variable")
+    rate = f"at a false discovery rate of {fit.fdr:g}"
+    return f"{counted(len(fit.signals), 'signal')} among {total} {rate}"
+
+
+def _signals(fit: Fit, max_rows: int | None) -> TextTable:
+    rows = [
+        [_some_of(fit.layout.names(np.array(own.variables))), *signal_cells(fit, own)]
+        for own in (fit.signals or [])[:max_rows]
+    ]
+    return TextTable(rows, SIGNAL_HEADINGS, verdict(fit), "lrr")
+
+
+def signal_cells(fit: Fit, signal: Signal) -> list[str]:
+    assert fit.inference
+    floor = fit.inference.calibration.at_floor(signal.qvalue)
+    qvalue = f"<{bound(signal.qvalue)}" if floor else number(signal.qvalue)
+    return [f"{len(signal.variables):,}", qvalue]
+
+
+def _some_of(names: list[str], room: int = WIDTH - 22) -> str:
+    ends = np.cumsum([len(name) + 2 for name in names])
+    shown = max(int(ends.searchsorted(room + 2, "right")), 1)
+    return ", ".join(names[:shown] + ["..."] * (shown < len(names)))
 
 
 def presence_title(layout: Layout) -> str:
@@ -182,35 +194,17 @@ def finding(fit: Fit) -> str:
         level = f"in {halves.cutoff:.0%} of {halves.n_subsamples} half-samples"
     if found:
         return f"{found:,} of {total} {verb} {level}"
+    if fit.signals:
+        return "Each signal has stand-ins, so no one variable can be named"
+    if (
+        fit.signals == []
+        and fit.inference
+        and fit.inference.calibration.overall.pvalue <= fit.fdr
+    ):
+        return f"The groups differ, but none of {total} can be named {level}"
     if fit.inference and fit.inference.calibration.least_qvalue > fit.fdr:
         return f"No discovery is possible among {total} {level}"
     return f"No difference was found in {total} {level}"
-
-
-def quantities(fit: Fit) -> dict[str, str]:
-    """The sample size beside the paper's rate, and its theorem at plug-in values."""
-    rate, theory, _ = fit.adequacy
-    rows, sparsity = _RATE_HEADINGS[rate.symbol]
-    if fit.layout.estimand.key == CORRELATION.key:
-        sparsity = "s (pairs selected)"
-    if fit.layout.clusters:
-        rows += ", in clusters"
-    estimated = "" if theory.exact else " (norm estimate)"
-    separability = ", ".join(f"{v:.3g}" for v in (theory.a, theory.beta, theory.gamma))
-    met = "met" if theory.conditions_met else "not met"
-    return {
-        rows: f"{rate.n:,}",
-        "p (variables)": f"{rate.p:,}",
-        sparsity: f"{rate.sparsity:,}",
-        f"n / ({rate.formula}), the paper's rate": number(rate.ratio),
-        "Separability (a, beta, gamma)": separability,
-        f"Kappa{estimated}": number(theory.kappa),
-        f"Incoherence{estimated}": number(theory.incoherence),
-        f"Theorem {theory.theorem}'s sufficient conditions": met,
-        "Its bound on the standardised error": (
-            number(theory.error_bound) if theory.conditions_met else "does not apply"
-        ),
-    }
 
 
 def _support(fit: Fit, max_rows: int | None) -> TextTable:

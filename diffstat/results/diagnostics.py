@@ -70,7 +70,7 @@ class Planning:
 
     @property
     def _plan(self) -> Plan:
-        return self.record.adequacy.plan
+        return self.record.plan
 
     def _place(self, variable: Hashable | None) -> int | None:
         return self.record.layout.planned_place(variable)

@@ -2,7 +2,7 @@
 
 import copy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,13 @@ import pandas as pd
 from diffstat._checks import require_fraction
 from diffstat.inference.calibration import TestResult
 from diffstat.inference.record import Inference
+from diffstat.record import answers
 from diffstat.record.fit import Fit
 from diffstat.results.base import Named, Results
 from diffstat.results.sets import set_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class RegularizedResults(Results):
@@ -162,6 +166,133 @@ class InferenceResults(Results):
         require_fraction("alpha", alpha)
         ends = self._inference("conf_int").interval(alpha)
         return pd.DataFrame(np.column_stack(ends), self.record.layout.index)
+
+    @cached_property
+    def signals(self) -> pd.DataFrame:
+        """For log-odds: the smallest sets of correlated variables that hold an effect.
+
+        Each row has ``variables``, a tuple of which at least one matters, likeliest
+        first; and ``qvalue``. The false discovery rate is held over the sets, which
+        share no variable. They find what `support` cannot: an effect that any of
+        several stand-ins could carry.
+
+        References
+        ----------
+        Wang, Sarkar, Carbonetto and Stephens (2020), Journal of the Royal Statistical
+        Society B 82, 1273-1300.
+        """
+        if (signals := self.record.signals) is None:
+            raise AttributeError(
+                "only a fit of log-odds has signals; files of formats 1 and 2 lack them"
+            )
+        names = self.record.layout.variables
+        sets = [tuple(names[j] for j in own.variables) for own in signals]
+        return pd.DataFrame({
+            "variables": pd.Series(sets, dtype=object),
+            "qvalue": np.array([own.qvalue for own in signals], float),
+        })  # fmt: skip
+
+    def equivalence(self, margin: Any) -> pd.DataFrame:
+        """Which differences are shown to be small?
+
+        A p-value is the least level at which `conf_int` lies within the margin.
+        With three or more groups, every two of them must be within the margin.
+
+        Parameters
+        ----------
+        margin : float, array_like or mapping
+            The largest difference that does not matter, in the units of `params`: one
+            for all the parameters, or one for each, in order or by label.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By parameter: ``estimate``; ``pvalue`` and ``qvalue`` against a difference
+            of the margin or more; ``equivalent``, at the fit's false discovery rate;
+            and a ``verdict`` of "differs" (it is in the `support`, however small),
+            "equivalent" or "undecided".
+
+        References
+        ----------
+        Schuirmann (1987), Journal of Pharmacokinetics and Biopharmaceutics 15, 657-680.
+        """
+        return answers.equivalence_table(self.record, margin)
+
+    def edges(self, group: Any) -> pd.DataFrame:
+        """For networks: one group's own, with a test of each edge against zero.
+
+        Where the fit has a penalty, strong edges are a little larger here than in
+        `networks`, as they are refitted without it.
+
+        Parameters
+        ----------
+        group : label
+
+        Returns
+        -------
+        pandas.DataFrame
+            By pair: ``estimate``, ``ci_lower`` and ``ci_upper`` (95%), ``pvalue``,
+            ``qvalue``, and ``selected`` at the fit's false discovery rate.
+
+        References
+        ----------
+        Jankova and van de Geer (2015), Electronic Journal of Statistics 9, 1205-1229.
+        """
+        return answers.edge_table(self.record, group)
+
+    def centrality(self, communities: Any = None) -> pd.DataFrame:
+        """For networks: how central is each variable, and does that differ?
+
+        ``strength`` is the sum of the sizes of a variable's edges, and
+        ``expected_influence`` their signed sum. The tests shuffle the labels again.
+
+        Parameters
+        ----------
+        communities : mapping or array_like, optional
+            Each variable's community, by name or in order; or each community's
+            variables. They add ``bridge_strength`` and ``bridge_expected_influence``,
+            which count only the edges to other communities.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By measure and variable: ``value_<label>``, their difference (``estimate``),
+            ``pvalue``, and ``qvalue`` over the whole table. ``stability_<label>`` is
+            the measure's correlation stability coefficient: the share of the group that
+            can be dropped with little change to it. Below 0.25, do not rank by it.
+
+        References
+        ----------
+        Epskamp, Borsboom and Fried (2018), Behavior Research Methods 50, 195-212.
+
+        Jones, Ma and McNally (2021), Multivariate Behavioral Research 56, 353-367.
+        """
+        self._require_two_groups("centrality")
+        return answers.centrality_table(self.record, communities)
+
+    def plot_centrality(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        measure: str = "strength",
+        communities: Any = None,
+    ) -> "Axes":
+        """For networks: one measure of `centrality` in each group.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        measure : str
+        communities : mapping or array_like, optional
+            As for `centrality`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from diffstat.report.networks import centrality
+
+        return centrality(self.record, ax, self.centrality(communities), measure)
 
     def global_test(self) -> TestResult:
         """Is there any difference at all, whether a few large ones or many small?

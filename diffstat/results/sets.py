@@ -10,13 +10,12 @@ import pandas as pd
 from diffstat._typing import Indices
 from diffstat._words import listing
 from diffstat.estimators.triangle import place_of
+from diffstat.record.answers import qvalues_of
 from diffstat.record.fit import Fit
 
 
 def set_table(fit: Fit, sets: Any) -> pd.DataFrame:
     """See `InferenceResults.set_test`."""
-    from scipy.stats import false_discovery_control  # slow to import
-
     if fit.rows is None:
         raise ValueError(
             "a saved file holds no rows, and set_test needs to shuffle them"
@@ -43,7 +42,7 @@ def set_table(fit: Fit, sets: Any) -> pd.DataFrame:
         chosen = [_pairs_among(own, p) for own in chosen]
     columns = np.full((3, len(sizes)), np.nan)
     columns[:2, tested] = fit.rows.sets(chosen)
-    columns[2, tested] = false_discovery_control(columns[1, tested])
+    columns[2, tested] = qvalues_of(columns[1, tested])
     index = pd.Index(list(members), name="set", tupleize_cols=False)
     table = pd.DataFrame(columns.T, index, ["statistic", "pvalue", "qvalue"])
     table.insert(0, "size", sizes)

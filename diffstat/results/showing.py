@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from diffstat._files import replacing
@@ -9,6 +10,7 @@ from diffstat.record.fit import Fit
 from diffstat.report.choosing import MOST_EDGES, MOST_ROWS, MOST_VARIABLES
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from networkx import Graph
 
@@ -19,15 +21,26 @@ class Showing:
     record: Fit
 
     def plot_network(
-        self, ax: "Axes | None" = None, *, max_edges: int = MOST_EDGES
+        self,
+        ax: "Axes | None" = None,
+        *,
+        max_edges: int = MOST_EDGES,
+        communities: Any = None,
+        positions: Any = None,
     ) -> "Axes":
-        """For networks: the pairs that differ.
+        """For networks: the pairs that differ, drawn on the pooled network.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
         max_edges : int
             How much of the support to draw, strongest first.
+        communities : mapping or array_like, optional
+            Each variable's community, by name or in order; or each community's
+            variables. They colour the nodes.
+        positions : mapping, pandas.DataFrame or array_like, optional
+            Each variable's x and y, by name or in order. By default the layout is
+            force-directed, and the same as that of `plot_networks`.
 
         Returns
         -------
@@ -35,18 +48,29 @@ class Showing:
         """
         from diffstat.report.networks import network
 
-        return network(self.record, ax, max_edges)
+        return network(self.record, ax, max_edges, communities, positions)
 
     def plot_networks(
-        self, ax: "Axes | None" = None, *, max_edges: int = MOST_EDGES
+        self,
+        ax: "Axes | None" = None,
+        *,
+        max_edges: int | None = None,
+        communities: Any = None,
+        positions: Any = None,
     ) -> "Axes":
         """For networks: each group's own, side by side on one layout.
 
+        The pairs are the support and the pooled network's strongest. Outside the
+        support, a group's values are shrunk to the pooled ones by the share that is
+        noise, so a small group does not look the stronger.
+
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
-        max_edges : int
-            Pairs to draw: up to half from the support, then the strongest of the rest.
+        ax, communities, positions
+            As for `plot_network`.
+        max_edges : int, optional
+            The most pairs to draw, up to half of them from the support. By default
+            there are about three for each variable.
 
         Returns
         -------
@@ -54,7 +78,7 @@ class Showing:
         """
         from diffstat.report.networks import networks
 
-        return networks(self.record, ax, max_edges)
+        return networks(self.record, ax, max_edges, communities, positions)
 
     def plot_heatmap(
         self, ax: "Axes | None" = None, *, max_variables: int = MOST_VARIABLES
@@ -71,7 +95,7 @@ class Showing:
         -------
         matplotlib.axes.Axes
         """
-        from diffstat.report.networks import heatmap
+        from diffstat.report.heatmap import heatmap
 
         return heatmap(self.record, ax, max_variables)
 
@@ -187,7 +211,13 @@ class Showing:
         return power(self.record, ax, variable)
 
     def to_html(
-        self, path: str | os.PathLike[str] | None = None, *, max_rows: int = 1000
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        max_rows: int = 1000,
+        communities: Any = None,
+        margin: Any = None,
+        sets: "pd.DataFrame | None" = None,
     ) -> str | None:
         """A self-contained report: verdict, plots, table, diagnostics and methods.
 
@@ -196,7 +226,13 @@ class Showing:
         path : path-like, optional
             Where to write it. An existing file is replaced once the new one is whole.
         max_rows : int
-            The most rows in the table, strongest first.
+            The most rows in a table, strongest first.
+        communities : optional
+            For networks, as for `plot_network`. They also add bridge centralities.
+        margin : optional
+            After `fit`, as for `equivalence`, whose verdicts it adds.
+        sets : pandas.DataFrame, optional
+            What `set_test` gave, to be shown too.
 
         Returns
         -------
@@ -205,11 +241,18 @@ class Showing:
         """
         from diffstat.report.page import render
 
+        page = partial(render, self.record, max_rows, communities, margin, sets)
         if path is None:
-            return render(self.record, max_rows)
+            return page()
         with replacing(path) as file:
-            file.write(render(self.record, max_rows).encode())
+            file.write(page().encode())
         return None
+
+    def methods_paragraph(self) -> str:
+        """What was done, with citations, for the methods section of a paper."""
+        from diffstat.report.methods import paragraph
+
+        return paragraph(self.record)
 
     def to_networkx(self) -> "Graph[Any]":
         """For networks: every variable as a node, and the support as edges.

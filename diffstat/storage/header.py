@@ -20,6 +20,7 @@ from diffstat.storage.values import from_plain, register, register_kinds, to_pla
 from diffstat.study.normalization import Normalizer
 
 VERSION = 3
+_WORKED_OUT = ("contrasts", "signals", "edges", "centrality")  # from a live fit's rows
 
 # Where a field holds one of several records, these are all that a file can ask for.
 KINDS: dict[Any, dict[str, type]] = {
@@ -44,10 +45,12 @@ def header_of(fit: Fit) -> dict[str, Any]:
         replace(
             fit, estimate=estimate, saved_contrasts=contrasts,
             saved_adequacy=None if contrasts else fit.adequacy,
+            saved_signals=fit.signals, saved_edges=fit.edges if fit.is_small else None,
+            saved_centrality=fit.centrality if fit.has_centrality else None,
         )
     )  # fmt: skip
     header["diagnostics"] = header.pop("saved_adequacy")
-    header["contrasts"] = header.pop("saved_contrasts")
+    header |= {name: header.pop(f"saved_{name}") for name in _WORKED_OUT}
     del header["rows"]
     if fit.inference:
         del header["inference"]["estimate"]  # it is the fit's own
@@ -64,7 +67,8 @@ def _saved(contrast: Fit) -> Contrast:
 def fit_of(header: dict[str, Any]) -> Fit:
     """The reverse, with every field checked."""
     plain = header | {"rows": None}
-    plain["saved_contrasts"] = contrasts = plain.pop("contrasts", None)
+    plain |= {f"saved_{name}": plain.pop(name, None) for name in _WORKED_OUT}
+    contrasts = plain["saved_contrasts"]
     # Only a file with contrasts, which have their own, may lack diagnostics.
     plain["saved_adequacy"] = plain.pop("diagnostics") or (None if contrasts else {})
     if plain["inference"] is not None:
@@ -83,6 +87,13 @@ def fit_of(header: dict[str, Any]) -> Fit:
     expected = len(fit.group_pairs) if fit.is_screen else 0
     if fit.is_screen != (groups != 2) or len(fit.saved_contrasts or ()) != expected:
         raise ValueError(f"its tests and contrasts are not those of {groups} levels")
+    if fit.saved_edges and len(fit.saved_edges.freedom) != groups:
+        raise ValueError("its edges must have a freedom for each level")
+    found = fit.saved_centrality
+    if found and len(found.measures) != len(found.pvalues):
+        raise ValueError("its centrality must name each measure")
+    if any(j >= layout.count for own in fit.signals or () for j in own.variables):
+        raise ValueError("a signal names a variable that it does not have")
     return fit
 
 

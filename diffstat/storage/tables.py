@@ -1,8 +1,8 @@
 """The name of each array in the file, and the shape that it must have.
 
 An axis is named by a letter: ``k`` parameters, ``p`` variables, ``g`` groups, ``q``
-columns of covariates, ``s`` scores of the null's grid, ``a`` penalties, ``m`` knots and
-``3`` itself. ``*`` is any length.
+columns of covariates, ``s`` scores of the null's grid, ``a`` penalties, ``m`` knots,
+``c`` measures of centrality and ``3`` itself. ``*`` is any length.
 """
 
 from typing import Any
@@ -28,6 +28,12 @@ COLUMNS = {
     "inference/calibration/nodes": ("variables/node_test", "3p"),
     "inference/calibration/grid": ("null/score", "s"),
     "inference/calibration/tail": ("null/tail", "s"),
+    "edges/values": ("edges/estimate", "gk"),
+    "edges/errors": ("edges/std_err", "gk"),
+    "centrality/values": ("centrality/values", "gcp"),
+    "centrality/pvalues": ("centrality/pvalue", "cp"),
+    "centrality/qvalues": ("centrality/qvalue", "cp"),
+    "centrality/stability": ("centrality/stability", "gc"),
     "stability/frequencies": ("parameters/frequency", "k"),
     "tuning/alphas": ("path/alpha", "a"),
     "tuning/criterion": ("path/criterion", "a"),
