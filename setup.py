@@ -1,8 +1,8 @@
 """Compile the kernels in pyx/, once for each instruction set.
 
 The wheel stays portable: diffstat._ext picks the best build that the processor runs.
-For checks, DIFFSTAT_ONLY names the one build to compile, and DIFFSTAT_SANITIZE=1 adds
-bounds checks and the sanitizers.
+For checks, DIFFSTAT_ONLY names the one build to compile, or "none", and
+DIFFSTAT_SANITIZE=1 adds bounds checks and the sanitizers.
 """
 
 import os
@@ -27,7 +27,7 @@ else:
     }
 BUILDS = {"baseline": [], **(WIDE if PLATFORM.endswith(("x86_64", "amd64")) else {})}
 if only := os.environ.get("DIFFSTAT_ONLY"):
-    BUILDS = {only: BUILDS[only]}
+    BUILDS = {} if only == "none" else {only: BUILDS[only]}
 
 SANITIZE = os.environ.get("DIFFSTAT_SANITIZE") == "1"
 LINK = ["-fsanitize=address,undefined,float-cast-overflow"] if SANITIZE else []
@@ -67,9 +67,9 @@ def variant(kernel, build):
     return extension(f"diffstat._ext.{build}.{source.stem}", copy, BUILDS[build])
 
 
-sources = sorted(Path("pyx").glob("*.pyx"))
+sources = sorted(Path("pyx").glob("*.pyx")) if BUILDS else []
 translated = cythonize(
-    [extension(SHARED, Path("_views.c"))]
+    [extension(SHARED, Path("_views.c"))] * bool(sources)
     + [extension(f"diffstat._ext.{source.stem}", source) for source in sources],
     build_dir=FOLDER.as_posix(),
     include_path=["pyx"],

@@ -182,7 +182,8 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(awkward):
     assert "_&lt;i&gt;" in page
     assert not re.search(r'href=|src="(?!data:)|https?:', page)
     assert str(Path(ds.__file__).parent) not in page
-    assert page.count("<tr") == 1 + 4
+    assert page.split("<table")[1].count("<tr") == 1 + 4
+    assert max(rows.count("<tr") for rows in page.split("<table")) == 1 + 4
     assert "4 of 15" in page
     assert "39 permutations" in page
     network, _, heatmap, *_ = pictures(page)

@@ -271,7 +271,7 @@ def test_every_field_is_documented():
     page = (SAVED.parents[1] / "docs" / "saving.md").read_text(encoding="utf-8")
     names = {f for cls in records(Fit) for f in fields_of(cls)}
     names |= {name.partition("/")[2] for name, _ in tables.COLUMNS.values()}
-    names -= {"rows", "saved_adequacy", "saved_contrasts"}
+    names = {name.removeprefix("saved_") for name in names} - {"rows"}
     assert "norms2" in names
     assert [name for name in names if f"`{name}`" not in page] == []
 
@@ -288,6 +288,11 @@ def test_every_field_is_saved(kind, fit, path):
             record.inference, estimate=None
         )
         plain = {"estimate": estimate, "inference": tests, "rows": None}
+        plain |= {
+            "saved_signals": record.signals,
+            "saved_edges": record.edges if record.is_small else None,
+            "saved_centrality": record.centrality if record.has_centrality else None,
+        }
         whole = dataclasses.replace(record, saved_adequacy=None, **plain)
         return dataclasses.asdict(whole), list(map(dataclasses.asdict, record.adequacy))
 

@@ -29,11 +29,13 @@ def test_a_summary_has_the_header_the_support_and_diagnostics(model, fit):
             "Converged",
             "Penalty",
             "log p",
-            "Kappa",
+            "Detectable difference",
+            "needed for half of it",
         ):
             assert fact in text
+        assert ("Kappa" in text) == ("theorem" in text.lower()) == (fit != "fit")
     strongest = "x5 -- x6" if model is ds.DiffNetwork else "x1"
-    assert summary.tables[1].data[1][0] == strongest
+    assert summary.tables[-2].data[1][0] == strongest
     frame = results.summary_frame()
     assert frame.index.equals(results.params.index)
     assert frame.index[frame.selected].equals(results.support)

@@ -220,8 +220,9 @@ def _verdict(found: Guarantee, nobs: int) -> str:
         hedge = "would" if found.curvature.exact else "would probably"
         return (
             f"If the fitted model were true, the paper's theorem {hedge} keep the "
-            f"standardised estimates within {found.error_bound:.2g} of it, which is a "
-            "loose bound. That is no check of the data, or of the model's assumptions."
+            f"standardised estimates within {found.error_bound:.2g} of it. That is no "
+            "check of the data. Its conditions are sufficient, not necessary, and the "
+            "bound is loose."
         )
     if found.curvature.kappa == math.inf:
         reason = "the data cannot tell some of the fitted terms apart"

@@ -51,7 +51,7 @@ class _Measures:
         self.statistic, self.communities = statistic, communities
 
     def __call__(self, labels: Labels, copy: int = 0, turn: float = 0) -> Array:
-        """By group; then debiased and penalised; then by measure and variable."""
+        """By group, measure and variable."""
         groups = self.statistic.groups(labels, copy, turn=turn)
         return np.array(list(map(self._of, groups)))
 
@@ -59,31 +59,22 @@ class _Measures:
         theta, p = group.theta, len(group.deviation)
         if self.statistic.marginal:
             i, j = np.triu_indices(p, 1)
-            both = 2 * [np.tanh(group.table[0])]
         else:
-            i, j = (
-                np.repeat(np.arange(p), np.diff(theta.starts)),
-                theta.columns.astype(int),
-            )
-            i, j, entries = i[i < j], j[i < j], theta.values[i < j]
-            both = [
-                np.tanh(group.table[0, place_of(i, j, p)]),
-                -entries / np.sqrt(theta.diagonal[i] * theta.diagonal[j]),
-            ]
-        terms = [[np.abs(values), values] for values in both]
+            i = np.repeat(np.arange(p), np.diff(theta.starts))
+            i, j = np.compress(i < theta.columns, [i, theta.columns], axis=1)
+        values = np.tanh(group.table[0, place_of(i, j, p)])
+        terms = [np.abs(values), values]
         if self.communities is not None:
             bridges = self.communities[i] != self.communities[j]
-            terms = [own + [term * bridges for term in own] for own in terms]
-        return np.array([
-            [np.bincount(i, term, p) + np.bincount(j, term, p) for term in own]
-            for own in terms
-        ], float)  # fmt: skip
+            terms += [term * bridges for term in terms]
+        sums = [np.bincount(i, term, p) + np.bincount(j, term, p) for term in terms]
+        return np.array(sums, float)
 
 
 def infer_centrality(
     study: Study, target: Target, communities: Indices | None, sampler: Sampler
 ) -> Centrality:
-    """As for the overall strength: debiased edges estimate, and penalised ones test."""
+    """Each group's measures, and tests of their differences from one pooled null."""
     target = replace(target, precision=False)
     statistic, _, exchange, count = prepare(study, target, sampler, penalise=True)
     measures = _Measures(statistic, communities)
@@ -100,10 +91,9 @@ def infer_centrality(
     changes = np.concatenate([np.diff(observed, axis=0), *batches])
     # Unequal sizes and unlike ties bias the groups unequally. The draws show how much.
     bias, share = changes.mean(axis=0), study.y.mean()
-    values = observed[:, 0] + np.multiply.outer([share, share - 1], bias[0])
+    values = observed + np.multiply.outer([share, share - 1], bias)
     values[:, ::2] = values[:, ::2].clip(0)
-    scores = ((changes - bias) / nonzero(changes.std(axis=0)))[:, 1]
-    scores[0] *= scores[0] * (values[1] - values[0]) > 0
+    scores = (changes - bias) / nonzero(changes.std(axis=0))
 
     z = scores.reshape(count + 1, -1)
     plain = pooling.Standard(np.zeros(z.shape[1]))
@@ -115,7 +105,7 @@ def infer_centrality(
     return Centrality(
         list(MEASURES[: len(scores[0])]), values, pvalues.reshape(scores[0].shape),
         np.maximum(tests.qvalues, pvalues).reshape(scores[0].shape),
-        _stability(measures, observed[:, 0], sampler, count // 5),
+        _stability(measures, observed, sampler, count // 5),
     )  # fmt: skip
 
 
@@ -141,9 +131,7 @@ def _stability(
             labels[member & np.isin(units, dropped)] = -1
         if min(np.count_nonzero(labels == g) for g in (0, 1)) < least:
             return np.zeros(observed.shape[:2])
-        a, b = (
-            v - v.mean(2, keepdims=True) for v in (observed, measures(labels)[:, 0])
-        )
+        a, b = (v - v.mean(2, keepdims=True) for v in (observed, measures(labels)))
         return (a * b).sum(2) / nonzero(np.sqrt((a * a).sum(2) * (b * b).sum(2)))
 
     correlations = run_tasks(

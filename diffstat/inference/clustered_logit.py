@@ -32,11 +32,11 @@ class ClusteredLogit(SelectedLogit):
         return totals @ fit.root.T
 
     def _additions(self, A: Array, fit: FirthFit) -> Additions:
-        totals = np.empty((len(self.X.factor), len(self.starts) - 1))
+        totals = np.empty((self.width, len(self.starts) - 1))
         added = self.additions(A, fit, (self.starts, totals))
         # A cluster's score is its total less what the fit's columns explain. The sum
         # of their squares is expanded, so that the totals are read only twice.
-        own, factor, count = self._scores(A, fit), self.X.factor, totals.shape[1]
+        own, factor, count = self._scores(A, fit), self.factor, totals.shape[1]
         explained = own.T @ own @ added.projections - 2 * (totals @ own).T * factor
         total = squares(totals.T) * factor**2 + (explained * added.projections).sum(0)
         total -= (added.slopes / added.variance) ** 2 / count

@@ -78,14 +78,14 @@ class LogisticEvidence:
     ) -> None:
         self.selection, self.y = selection, y
         self.precision, self.power = precision, power
-        self.latest = np.zeros(len(selection.X.factor))  # slopes to start a fit from
+        self.latest = np.zeros(selection.width)  # slopes to start a fit from
 
     def cost(self, size: int) -> float:
         return len(self.y) * (size + 2) * (len(self.latest) + 100 * size)
 
     def __call__(self, model: list[int]) -> Array:
-        X, base = self.selection.X, self.selection.base
-        A, q = np.hstack([base, X.read(model)]), base.shape[1]
+        read, base = self.selection.read, self.selection.base
+        A, q = np.hstack([base, read(model)]), base.shape[1]
         start = np.concatenate([np.zeros(q), self.latest[model], [0]])
         without = self._modes(A, np.zeros((1, len(A))), start[None])
         coef, hessian = without.coef[0, :-1], without.hessians[0, :-1, :-1]
@@ -103,7 +103,7 @@ class LogisticEvidence:
         if len(best := largest(sizes, _MOST_REFITTED)):
             slopes = scores[best] / (information[best] + self.precision)
             others = coef - (root.T @ added.projections[:, best] * slopes).T
-            refitted = self._modes(A, X.read(best).T, np.column_stack([others, slopes]))
+            refitted = self._modes(A, read(best).T, np.column_stack([others, slopes]))
             variances = np.linalg.inv(refitted.hessians)[:, -1, -1].astype(float)
             moment = _log_moment(refitted.coef[:, -1], variances, self.precision)
             evidence[best] = refitted.log_evidence - without.log_evidence + moment

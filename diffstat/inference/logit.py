@@ -105,8 +105,7 @@ def logit_signals(study: Study, null: Calibration, sampler: Sampler) -> list[Sig
         study, selection, _ = _prepare(study)
         exchange, rng = study.exchange, np.random.default_rng(sampler.entropy)
         y = exchange.group[exchange.rows].astype(float)
-        power = exchange.effective_rows / len(exchange.group)
-        signals = find_signals(selection, y, power, gate, sampler.fdr, rng)
+        signals = find_signals(selection, y, gate, sampler.fdr, rng)
     covered = {j for own in signals for j in own.variables}
     support = set(np.flatnonzero(null.qvalues <= sampler.fdr).tolist())
     signals += [Signal([j], float(null.qvalues[j])) for j in sorted(support - covered)]
@@ -132,10 +131,10 @@ def infer_logit(study: Study, sampler: Sampler) -> Inference:
         fdr=sampler.fdr, least_pvalue=exchange.least_pvalue(), at_least_normal=True,
     )  # fmt: skip
     name = "post-selection " * (not selection.complete) + "Firth logit"
-    whole = imputed(study).X if exchange.paired else selection.X.X[:, :p]
+    whole = imputed(study).X if exchange.paired else selection.X.X
     if max(chosen := tests.chosen, default=0) >= p:  # a rule names only variables
         y, selection.tol = exchange.group[exchange.rows].astype(float), TOL
-        chosen = selection.select(y, components=False).chosen
+        chosen = selection.select(y, complete=False, components=False).chosen
     estimate = Estimate(
         tests.params / selection.scale, group_means(study),
         _classifier(whole, study, chosen), converged=tests.converged,

@@ -65,8 +65,9 @@ class SelectedLogit:
 
     Attributes
     ----------
-    X : Adjusted
-        The ``p`` variables, then any `leading_components`, which may be selected too.
+    X, components : Adjusted
+        The ``p`` variables, and any `leading_components`. Those may be selected too,
+        and are numbered after the variables, up to ``width``.
     loadings : ndarray
         A row for each variable, and a column for each of those components.
     """
@@ -81,9 +82,12 @@ class SelectedLogit:
         covariates = self.base.shape[1] - exchange.intercept
         self.complete = events >= LOGIT_ROWS_PER_VARIABLE * (p + covariates)
         self.prior, self.loadings = 0 if self.complete else PRIOR, np.empty((p, 0))
+        scores = np.empty((n, 0))
         if not self.complete:
             scores, self.loadings = leading_components(self.X)
-            self.X = self.X.beside(scores)
+        self.components = Adjusted(np.asfortranarray(scores), Z, exchange.intercept)
+        self.factor = np.append(self.X.factor, self.components.factor)
+        self.width = len(self.factor)
         self.most = min(p, max(events // 4, 1), 200)
         self.light = n * p * (p if self.complete else 4) < 500_000
         self.batch = min(max(2**22 // (n * p), 1), 25)
@@ -92,8 +96,16 @@ class SelectedLogit:
         """Slopes over their errors, as normal scores."""
         return t if self.freedom == math.inf else t_to_normal(t, np.array(self.freedom))
 
+    def read(self, columns: Indices | list[int], rows: slice = slice(None)) -> Array:
+        """These variables and components, standardised."""
+        places = np.asarray(columns, np.intp)
+        block = self.X.read(np.minimum(places, self.p - 1), rows)
+        if (beyond := places >= self.p).any():
+            block[:, beyond] = self.components.read(places[beyond] - self.p, rows)
+        return block
+
     def _fit(self, y: Array, chosen: list[int], start: Array) -> tuple[Array, FirthFit]:
-        A = np.hstack([self.base, self.X.read(chosen)])
+        A = np.hstack([self.base, self.read(chosen)])
         prior = np.repeat([0, self.prior], [self.base.shape[1], len(chosen)])
         return A, firth(A, y, start, prior, self.tol)
 
@@ -108,27 +120,32 @@ class SelectedLogit:
     def additions(
         self, A: Array, fit: FirthFit, runs: tuple[Indices, Array] | None = None
     ) -> Additions:
-        X, vectors = self.X, np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
-        sums = kernel.addition_sums(
-            X.X, X.origin, X.directions, X.loadings, X.factor, vectors, fit.weights,
-            *runs or (),
-        )  # fmt: skip
+        vectors = np.vstack([fit.residual, fit.root @ (A.T * fit.weights)])
+        parts = (self.X, slice(self.p)), (self.components, slice(self.p, None))
+        sums = np.hstack([
+            kernel.addition_sums(
+                X.X, X.origin, X.directions, X.loadings, X.factor, vectors, fit.weights,
+                *(runs[0], runs[1][part]) if runs else (),
+            )
+            for X, part in parts
+            if len(X.factor)
+        ])  # fmt: skip
         information = sums[0] - squares(sums[2:])
         variance = 1 / np.maximum(information, RIDGE * len(A))
         slopes = sums[1] * variance * (information > RIDGE * len(A) * 3)
         return Additions(slopes, variance, sums[2:], np.sqrt(variance))
 
-    def select(self, y: Array, components: bool = True) -> Selection:
-        """All the variables, or those of forward selection."""
+    def select(self, y: Array, complete: bool, components: bool = True) -> Selection:
+        """All the variables if ``complete``, or else those of forward selection."""
         n, p = len(y), self.p
         chosen: list[int] = []
         start = self.base.mean(axis=0) * math.log((y.sum() + 0.5) / (n - y.sum() + 0.5))
         A, fit = self._fit(y, chosen, start * (self.base.std(axis=0) < 1e-9))
         first = before = added = self._additions(A, fit)
-        if self.complete:
+        if complete:
             chosen = list(range(p))
             A, fit = self._fit(y, chosen, np.append(fit.coef, np.zeros(p)))
-        while len(chosen) < self.most and not self.complete:
+        while len(chosen) < self.most and not complete:
             t = np.abs(added.slopes) / added.error
             t[chosen] = 0
             t = t if components else t[:p]
@@ -143,7 +160,7 @@ class SelectedLogit:
 
     def test(self, labels: Labels) -> LogitTests:
         y, p = labels[self.rows].astype(float), self.p
-        chosen, A, fit, first, before, added = self.select(y)
+        chosen, A, fit, first, before, added = self.select(y, self.complete)
         # A variable's slope is its own, plus its part in each component that is in.
         q, totals = self.base.shape[1], np.eye(A.shape[1])
         params, variance = added.slopes.copy(), added.variance.copy()

@@ -30,11 +30,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from diffstat._arrays import squares
+from diffstat._arrays import pieces, squares
 from diffstat._typing import Array, Indices, Mask
 from diffstat.inference.evidence import Evidence, LogisticEvidence, QuadraticEvidence
 from diffstat.inference.record import Signal
-from diffstat.inference.selection import PRIOR, SelectedLogit
+from diffstat.inference.selection import SelectedLogit, Selection
 from diffstat.solvers.ordering import largest
 
 _CHAINS, _BURN_IN = 4, 4
@@ -54,26 +54,23 @@ class _Chain(NamedTuple):
 def find_signals(
     selection: SelectedLogit,
     y: Array,
-    power: float,
     least: float,
     fdr: float,
     rng: np.random.Generator,
 ) -> list[Signal]:
-    """Sets that share no variable, surest first. No q-value is below the ``least``.
-
-    ``power`` is the share of an independent row's information that each row has.
-    """
-    found, q = selection.select(y), selection.base.shape[1]
+    """Sets that share no variable, surest first. No q-value is below the ``least``."""
+    found, q = selection.select(y, complete=False), selection.base.shape[1]
     sizes, errors = np.abs(found.fit.coef[q:]), np.sqrt(squares(found.fit.root)[q:])
-    plain = sizes > 2 * errors if selection.complete else np.ones(len(sizes), bool)
-    start = np.compress(plain, found.chosen).tolist()
+    start, power = found.chosen, _power(found)
     evidence: Callable[[float], Evidence] = partial(
         LogisticEvidence, selection, y, power
     )
-    if selection.complete and found.fit.weights.sum() > 50 + selection.p:
-        evidence = partial(QuadraticEvidence, found.fit, q, power)
-    priors = map(evidence, _precisions(sizes[plain], errors[plain]))
-    chain = _sample(list(priors), start, len(selection.X.factor), rng)
+    if selection.complete:
+        whole = selection.select(y, complete=True).fit
+        if whole.weights.sum() > 50 + selection.p:  # so they are far from separable
+            evidence = partial(QuadraticEvidence, whole, q, power)
+    priors = map(evidence, _precisions(sizes, errors))
+    chain = _sample(list(priors), start, selection.width, rng)
     sets = sorted(_sets(chain, selection, fdr), key=lambda own: round(own[1], 6))
     # The false discovery rate of a list is its mean chance of being false.
     rates = np.cumsum([miss for _, miss in sets]) / np.arange(1, len(sets) + 1)
@@ -83,15 +80,27 @@ def find_signals(
     ]
 
 
+def _power(found: Selection) -> float:
+    """The share of the likelihood that counts: one over the clusters' design effect.
+
+    It is the worst of the selected variables', or the others' worst decile.
+    """
+    shares = found.first.variance / found.first.error**2
+    return float(min(np.quantile(shares, 0.1), shares[found.chosen].min(initial=1)))
+
+
 def _precisions(sizes: Array, errors: Array) -> list[float]:
     """Of two priors for the slopes, under both of which a set must hold.
 
-    Too wide a prior takes one stand-in for several variables, and too narrow a one
-    takes noise for small effects. So one has the mean square of the selected slopes,
-    which selection inflates, and the other that of their intervals' near ends.
+    Too wide a prior takes one stand-in for several variables. Too narrow a one takes
+    noise for small effects, and spreads a large effect over its stand-ins. So one has
+    the SD of the largest selected slope, which selection inflates, and the other the
+    root mean square of the intervals' near ends. A variance is 3 over the precision.
     """
+    if not len(sizes):
+        return [3, 3]
     near = np.maximum(sizes - 2 * errors, errors)
-    return [3 * max(1 / np.mean(s**2), PRIOR) if len(s) else 3 for s in (sizes, near)]
+    return [3 / sizes.max() ** 2, 3 / np.mean(near**2)]
 
 
 def _sample(
@@ -141,9 +150,9 @@ def _sets(
     A set starts from a likely variable, and takes in those that most often compete with
     it for a place. Components join only if the variables alone give no set.
     """
-    p, X = selection.p, selection.X
+    p, n = selection.p, len(selection.base)
     free, inclusion = (
-        np.ones(len(X.factor), bool),
+        np.ones(selection.width, bool),
         (np.ones(chain.chances.shape[0]) @ chain.chances)[:-1],
     )
     for width in sorted({p, len(free)}):
@@ -156,7 +165,8 @@ def _sets(
             rivalry = ((chain.chances.T @ own)[:-1] * free)[:width]
             rivalry[lead] = 1 + rivalry.max()
             members = largest(rivalry, _MOST_MEMBERS)
-            products = np.sum([a[:, 0] @ a for _, a in X.stretches(members)], axis=0)
+            blocks = (selection.read(members, part) for part in pieces(n, len(members)))
+            products = np.sum([block[:, 0] @ block for block in blocks], axis=0)
             members = members[np.abs(products) >= _LEAST_CORRELATION * products[0]]
             miss = _misses(chain, own, members)
             if miss[-1] <= fdr:

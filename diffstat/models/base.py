@@ -189,7 +189,7 @@ class DiffModel(GroupData):
             The penalty on the mean loss of standardised variables: one number, one for
             each parameter, or a rule. The default, ``"theory"``, is the level at which
             pure noise selects anything about once in twenty. A network also takes a
-            symmetric p x p table.
+            symmetric p x p table. To predict, use ``"cv"``.
         method : str, optional
             The name of a solver. `DiffNetwork` describes those for networks.
         maxiter, tol : optional

@@ -10,7 +10,7 @@ from scipy.special import stdtr, stdtrit
 
 from diffstat._typing import Array
 from diffstat._words import listing
-from diffstat.inference.record import Inference
+from diffstat.inference.record import Inference, OwnEdges
 from diffstat.record.communities import communities_of
 from diffstat.record.fit import Fit
 
@@ -73,7 +73,10 @@ def equivalence_table(fit: Fit, margin: Any) -> pd.DataFrame:
     for pair in fit.group_pairs:
         tests = fit.contrast(*pair).inference
         assert isinstance(tests, Inference)
-        pvalues = np.maximum(pvalues, tests.equivalence(margins))
+        own = tests.equivalence(margins)
+        if tests.estimate.penalty and fit.is_small:
+            own = _refitted_equivalence(fit, fit.edges.of(*pair), margins)
+        pvalues = np.maximum(pvalues, own)
         least = max(least, tests.calibration.least_qvalue)
     qvalues = np.maximum(qvalues_of(pvalues), least)
     verdicts = np.where(qvalues <= fit.fdr, 1, 2)
@@ -88,6 +91,17 @@ def equivalence_table(fit: Fit, margin: Any) -> pd.DataFrame:
         ),
     }
     return pd.DataFrame(columns, fit.layout.index, copy=True)
+
+
+def _refitted_equivalence(fit: Fit, edges: OwnEdges, margins: Array) -> Array:
+    """The same test, of edges that need no allowance for the penalty's shrinkage."""
+    values, errors = edges.values, edges.errors
+    if fit.layout.estimand.units == "none":
+        values = np.tanh(values)
+        errors = errors * (1 - values**2)  # the delta method, from Fisher's scale
+    t = (margins - np.abs(values[1] - values[0])).clip(0) / np.hypot(*errors)
+    pvalues: Array = 2 * stdtr(min(edges.freedom), -t)
+    return pvalues
 
 
 def _margins(fit: Fit, margin: Any) -> Array:

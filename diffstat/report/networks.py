@@ -82,12 +82,11 @@ class _Panels:
         self, places: Indices, sizes: Array, colours: tuple[str, str], panel: int = 0,
         weight: float = 1, faintest: float = 0.15,
     ) -> None:  # fmt: skip
-        """``sizes`` are signed, and at most one. The larger are darker, and on top."""
-        order = np.argsort(np.abs(sizes), kind="stable")
-        sizes, negative = np.abs(sizes[order]), (sizes[order] < 0).tolist()
+        """``sizes`` are signed, and at most one. The first are drawn on top."""
+        sizes, negative = np.abs(sizes[::-1]), (sizes[::-1] < 0).tolist()
         opacity = (faintest + 1.2 * sizes).clip(0, 1) * weight
         lines = LineCollection(
-            list(self.segments(places[order], panel)), zorder=2 + weight,
+            list(self.segments(places[::-1], panel)), zorder=2 + weight,
             colors=[(colours[k], a) for k, a in zip(negative, opacity, strict=True)],
             linestyles=[(0, (3, 1)) if k else "solid" for k in negative] or "solid",
             linewidths=0.2 + self.widest * weight**0.5 * sizes,

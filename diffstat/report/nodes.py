@@ -5,7 +5,6 @@ each other stay so at any size of the figure.
 """
 
 import textwrap
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -45,12 +44,10 @@ class _Name(Text):
 def _half_size(name: str) -> tuple[float, float]:
     """Half its width and height, in a font of size one, with a little room around."""
     font, lines = FontProperties(size=100), name.split("\n")
-    widths = [
-        TextToPath().get_text_width_height_descent(line, font, ismath=False)[0] / 100
-        # A browser has the wide letters that matplotlib's font lacks.
-        + 0.4 * sum(unicodedata.east_asian_width(c) == "W" for c in line)
-        for line in lines
-    ]
+    # The font may lack other letters, which a browser has. None is wider than a W.
+    plain_lines = ("".join(c if c < "\u0400" else "W" for c in line) for line in lines)
+    measure = TextToPath().get_text_width_height_descent
+    widths = [measure(line, font, ismath=False)[0] / 100 for line in plain_lines]
     return 0.53 * max(widths) + 0.15, 0.62 * len(lines) + 0.05
 
 

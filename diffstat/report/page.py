@@ -68,10 +68,10 @@ def _kinds(fit: Fit) -> list[str]:
     found, on_edges = bool(len(fit.selected)), fit.layout.estimand.on_edges
     tested = fit.inference is not None
     wanted = {
-        "networks": on_edges,
         "network": on_edges and found,
-        "centrality": fit.has_centrality,
+        "networks": on_edges,
         "heatmap": on_edges and (found or tested),
+        "centrality": fit.has_centrality,
         "estimates": found or tested,
         "volcano": tested,
         "components": bool(fit.rows and fit.layout.normalization),

@@ -70,7 +70,9 @@ class Scene:
         """
         fit, kept = self.fit, np.isin(places, self.fit.selected).astype(float)
         if fit.inference and len(rest := np.setdiff1d(self.strong, fit.selected)):
-            signal = 1 - 1 / np.mean(fit.inference.scores(rest) ** 2).clip(1)
+            # Under the null, a mean of m squares has mean 1 and variance 2 / m.
+            noise = 1 + 2 * np.sqrt(2 / len(rest))
+            signal = 1 - noise / np.mean(fit.inference.scores(rest) ** 2).clip(noise)
             kept = np.maximum(kept, signal)
         pooled = self.pooled(places)
         return pooled + kept * (self._own(places) - pooled)
@@ -96,7 +98,7 @@ class Scene:
         count, sizes = len(self.nodes), np.abs(self.pooled(self.strong))
         # A weak pull between all the nodes keeps unlinked parts from flying off.
         pulls = np.full((count, count), 0.6 / count)
-        pulls[tuple(self.ends(self.changed[:count]).T)] += 0.5
+        pulls[tuple(self.ends(self.changed[:count]).T)] += 2.5
         pulls[tuple(self.ends(self.strong).T)] += (
             sizes / nonzero(sizes.sum() / count)
         ) ** 1.5 * 3

@@ -1,6 +1,5 @@
 """Variables with the covariates taken out, read in pieces and never stored whole."""
 
-import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,18 +35,6 @@ class Adjusted:
     def of(cls, study: Study) -> "Adjusted":
         """A sample's variables; with pairs, their differences."""
         return cls(*study.contrasts(), study.exchange.intercept)
-
-    def beside(self, columns: Array) -> "Adjusted":
-        """With more columns, which are already such residuals."""
-        if not (count := columns.shape[1]):
-            return self
-        both = copy.copy(self)
-        both.X = np.asfortranarray(np.vstack([self.X.T, columns.T]).T)
-        both.origin = np.append(self.origin, np.zeros(count))
-        both.loadings = np.pad(self.loadings, ((0, 0), (0, count)))
-        both.spread = np.append(self.spread, np.ones(count))
-        both.factor = np.append(self.factor, np.ones(count))
-        return both
 
     def _explained(self, rows: slice, columns: slice | Indices | list[int]) -> Array:
         # Transposed, so as to lie column by column, as a sample's variables do.
