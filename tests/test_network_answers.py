@@ -69,8 +69,9 @@ def test_centrality_is_the_sum_of_a_variables_edges(large):
             found[f"value_{level}"], np.sum(sums, axis=2).ravel(), atol=0.1
         )
     # An edge that changes its sign changes no strength.
-    differs = found.index[found["qvalue"] <= 0.05].tolist()
-    assert differs == [("expected_influence", "x5"), ("expected_influence", "x6")]
+    changed = found[found["estimate"].abs() > 0.15]
+    assert changed.index.tolist() == [("expected_influence", v) for v in ("x5", "x6")]
+    assert changed["qvalue"].max() <= 0.05 < found.loc["strength", "qvalue"].min()
     np.testing.assert_allclose(found["estimate"], found["value_b"] - found["value_a"])
     for same in ([0, 0, 0, 1, 1, 1], pd.Series(list("aaabbb"), X.columns)[::-1]):
         pd.testing.assert_frame_equal(results.centrality(same), found)

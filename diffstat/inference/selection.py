@@ -156,6 +156,11 @@ class SelectedLogit:
             chosen.append(first_largest(t))
             A, fit = self._fit(y, chosen, np.append(fit.coef, 0))
             before, added = added, self._additions(A, fit)
+        # A component may have stood in for a few variables, which are now in.
+        slopes = slice(self.base.shape[1], None)
+        plain = fit.coef[slopes] ** 2 > 4 * squares(fit.root)[slopes]
+        if (late := np.greater_equal(chosen, p)).any() and not plain[late].any():
+            return self.select(y, complete, components=False)
         return Selection(chosen, A, fit, first, before, added)
 
     def test(self, labels: Labels) -> LogitTests:
