@@ -2,7 +2,7 @@
 
 import numpy as np
 from calibration_studies import FDR, OPTIONS, cut, errors
-from design_studies import chain
+from design_studies import chain, with_gaps
 from scipy import stats
 
 import diffstat as ds
@@ -28,7 +28,9 @@ def rows(theta, n, values, rng):
 def edges(graph, values, nobs, p, seed):
     """One group's edges against the truth."""
     rng, theta = np.random.default_rng(seed), precision(graph, p, seed)
-    model = ds.DiffNetwork(np.repeat([0, 1], nobs), rows(theta, 2 * nobs, values, rng))
+    X = rows(theta, 2 * nobs, values, rng)
+    X = with_gaps(X, 0.25 * (values == "gaps"), rng)
+    model = ds.DiffNetwork(np.repeat([0, 1], nobs), X, missing="available")
     table, truth = model.fit(n_permutations=1, n_jobs=1).edges(0), partials(theta)
     covered, true = table.eval("ci_lower <= @truth <= ci_upper"), np.abs(truth) > 1e-9
     return errors(table["selected"].to_numpy(), true) | {

@@ -214,7 +214,7 @@ def combined(options):
 
 def edges(options):
     for graph in ("banded", "hub", "strong"):
-        for values in ("gaussian", "ordinal"):
+        for values in ("gaussian", "ordinal", "floored", "binary", "gaps"):
             for size in [(1000, 20), (150, 20), (80, 100)]:
                 yield (
                     (graph, values, *size),

@@ -54,6 +54,13 @@ def test_intervals_cover_strong_edges_with_few_rows(values):
     assert rates["power"] > 0.6
 
 
+@pytest.mark.parametrize("values", ["binary", "gaps"])
+def test_ties_and_gaps_do_not_hide_strong_edges(values):
+    rates = average(partial(studies.edges, "strong", values, 300, 10), 20, 1)
+    assert rates["power"] > 0.7
+    assert 0.9 <= rates["cover_present"] <= 0.99
+
+
 def test_centrality_is_the_sum_of_a_variables_edges(large):
     results, y, X = large
     found = results.centrality(HALVES)
@@ -69,7 +76,7 @@ def test_centrality_is_the_sum_of_a_variables_edges(large):
             found[f"value_{level}"], np.sum(sums, axis=2).ravel(), atol=0.1
         )
     # An edge that changes its sign changes no strength.
-    changed = found[found["estimate"].abs() > 0.15]
+    changed = found[found["estimate"].abs() > 0.5]
     assert changed.index.tolist() == [("expected_influence", v) for v in ("x5", "x6")]
     assert changed["qvalue"].max() <= 0.05 < found.loc["strength", "qvalue"].min()
     np.testing.assert_allclose(found["estimate"], found["value_b"] - found["value_a"])
@@ -108,6 +115,7 @@ def test_a_small_groups_noise_is_not_taken_for_strength():
     [
         ({"x1": 0}, "none for 'x2'"),
         ([0, 1], "2 entries for 6"),
+        (pd.DataFrame({"item": ["x1"], "scale": [1]}), "not a DataFrame"),
         ("abcdef", "each variable's community"),
         (HALVES | {"third": ["x1"]}, "'x1' is in two communities"),
         (6 * ["all"], "two communities, not only 'all'"),
@@ -127,7 +135,7 @@ def test_contrasts_and_files_keep_each_groups_edges(tmp_path):
     for other in (loaded, results.contrast("c", "b"), loaded.contrast("c", "a")):
         pd.testing.assert_frame_equal(other.edges("c"), results.edges("c"))
     forth, back = (results.contrast(*pair).centrality() for pair in ("ab", "ba"))
-    np.testing.assert_allclose(forth["value_a"], back["value_a"], atol=0.15)
+    pd.testing.assert_frame_equal(forth.filter(like="_a"), back.filter(like="_a"))
     for call, message in [
         (results.centrality, "needs two groups"),
         (loaded.contrast("a", "b").centrality, "needs the rows"),

@@ -66,6 +66,14 @@ def test_many_weak_slopes_on_a_shared_factor_name_no_stand_in():
     assert max(rates["support_fdr"], rates["false"]) <= 0.1
 
 
+def test_slopes_that_cancel_in_each_variable_reach_the_global_test():
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((400, 4))
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    y = 40 * (X[:, 0] - X[:, 1]) + rng.logistic(size=400) > 0
+    assert ds.DiffLogit(y, X).fit(n_permutations=99).global_test().pvalue <= 0.01
+
+
 def test_noise_has_no_signals_and_other_models_have_none_to_give():
     X, y = chain(np.random.default_rng(0), 80, 30), np.arange(80) % 2
     signals = ds.DiffLogit(y, X).fit().signals

@@ -200,6 +200,10 @@ def _analyse(name: str, source: DataOptions, style: str, **options: Any) -> None
         model = source.covariance_model(nobs, **settings)
     else:
         model = source.model(name, **settings)
+    if communities is not None:
+        from diffstat.record.communities import communities_of
+
+        communities_of(model, communities)
     results = getattr(model, fit)(**options)
     tested_sets = None if sets is None else results.set_test(sets)
     equivalence = None if margin is None else results.equivalence(margin)

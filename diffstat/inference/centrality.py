@@ -92,7 +92,8 @@ def infer_centrality(
     # Unequal sizes and unlike ties bias the groups unequally. The draws show how much.
     bias, share = changes.mean(axis=0), study.y.mean()
     values = observed + np.multiply.outer([share, share - 1], bias)
-    values[:, ::2] = values[:, ::2].clip(0)
+    strength = values[:, ::2] = values[:, ::2].clip(0)
+    values[:, 1::2] = values[:, 1::2].clip(-strength, strength)
     scores = (changes - bias) / nonzero(changes.std(axis=0))
 
     z = scores.reshape(count + 1, -1)
@@ -118,7 +119,7 @@ def _stability(
     keep a correlation of 0.7 with the measure from all of them.
     """
     association = measures.statistic.association
-    study, count = association.study, min(max(count, 20), _MOST_SUBSAMPLES)
+    study, count = association.study, min(max(count, 40), _MOST_SUBSAMPLES)
     units, least = study.exchange.units, least_rows(association.covariates)
     by_group = [np.unique(units[member]) for member in study.members]
 

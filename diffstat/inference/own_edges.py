@@ -19,6 +19,7 @@ from diffstat.estimators.association import Association, Target
 from diffstat.estimators.scores import clip_spectrum, correlation
 from diffstat.estimators.triangle import edge_products
 from diffstat.inference.edges import EdgeContrasts, Network
+from diffstat.inference.influence import noisy_variances
 from diffstat.inference.latent import relaxed_precision
 from diffstat.inference.record import OwnEdges
 from diffstat.study import Study
@@ -42,8 +43,13 @@ def own_edges(study: Study, target: Target) -> OwnEdges:
     association = Association(study, target)
     statistic = _Relaxed(association, 0, np.random.default_rng(0))
     statistic.untested = statistic.untested[:0]  # each group keeps its own values
-    tables = np.array([own.table for own in statistic.groups(study.exchange.group)])
-    values, errors = tables[:, 0], np.sqrt(tables[:, 1])
+    groups = statistic.groups(study.exchange.group)
+    values, variances = np.array([own.table for own in groups]).swapaxes(0, 1)
+    if (association.series is not None or association.gaps) and not target.precision:
+        variances = np.array([
+            noisy_variances(association, g, own) for g, own in enumerate(groups)
+        ])  # fmt: skip
+    errors = np.sqrt(variances)
     if target.precision:
         values, errors = (
             v * edge_products(1 / association.unit) for v in (values, errors)

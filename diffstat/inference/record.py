@@ -42,6 +42,9 @@ class Centrality:
     qvalues: Array
     stability: Array  # of a whole measure
 
+    def reversed(self) -> "Centrality":
+        return replace(self, values=self.values[::-1], stability=self.stability[::-1])
+
 
 @dataclass(frozen=True)
 class Inference:

@@ -53,7 +53,7 @@ class LogitTests(NamedTuple):
     params: Array
     bse: Array
     wald_bse: Array
-    marginal: Array  # scores given only the covariates
+    marginal: Array  # scores for the global test
     chosen: list[int]
     converged: bool
 
@@ -187,6 +187,8 @@ class SelectedLogit:
         params[chosen] = own[0]
         bse[chosen], wald_bse[chosen] = self._errors(y, chosen, A, fit, own, before)
         marginal = self.normal(first.slopes / first.error)
+        if self.complete:  # effects that cancel in each variable alone show here
+            marginal = np.maximum(np.abs(marginal), np.abs(self.normal(params / bse)))
         return LogitTests(
             params[:p], bse[:p], wald_bse[:p], marginal[:p], chosen, fit.converged
         )

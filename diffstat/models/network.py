@@ -249,7 +249,9 @@ class DiffNetwork(DiffModel):
     def _later(self, sampler: Sampler, tests: Tests) -> Options:
         return super()._later(sampler, tests) | {
             "edges": partial(self._whole, own_edges, self.study),
-            "centrality": partial(self._whole, infer_centrality, sampler=sampler),
+            "centrality": partial(
+                self._whole, infer_centrality, self.study, sampler=sampler
+            ),
         }
 
     def _whole(

@@ -1,6 +1,6 @@
 """The tables that follow a test: edges, centrality and equivalence."""
 
-import numbers
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +10,8 @@ from scipy.special import stdtr, stdtrit
 
 from diffstat._typing import Array
 from diffstat._words import listing
-from diffstat.inference.record import Inference, OwnEdges
-from diffstat.record.communities import communities_of
+from diffstat.inference.record import Inference
+from diffstat.record.communities import by_name, communities_of
 from diffstat.record.fit import Fit
 
 
@@ -73,10 +73,7 @@ def equivalence_table(fit: Fit, margin: Any) -> pd.DataFrame:
     for pair in fit.group_pairs:
         tests = fit.contrast(*pair).inference
         assert isinstance(tests, Inference)
-        own = tests.equivalence(margins)
-        if tests.estimate.penalty and fit.is_small:
-            own = _refitted_equivalence(fit, fit.edges.of(*pair), margins)
-        pvalues = np.maximum(pvalues, own)
+        pvalues = np.maximum(pvalues, tests.equivalence(margins))
         least = max(least, tests.calibration.least_qvalue)
     qvalues = np.maximum(qvalues_of(pvalues), least)
     verdicts = np.where(qvalues <= fit.fdr, 1, 2)
@@ -93,30 +90,28 @@ def equivalence_table(fit: Fit, margin: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, fit.layout.index, copy=True)
 
 
-def _refitted_equivalence(fit: Fit, edges: OwnEdges, margins: Array) -> Array:
-    """The same test, of edges that need no allowance for the penalty's shrinkage."""
-    values, errors = edges.values, edges.errors
-    if fit.layout.estimand.units == "none":
-        values = np.tanh(values)
-        errors = errors * (1 - values**2)  # the delta method, from Fisher's scale
-    t = (margins - np.abs(values[1] - values[0])).clip(0) / np.hypot(*errors)
-    pvalues: Array = 2 * stdtr(min(edges.freedom), -t)
-    return pvalues
-
-
 def _margins(fit: Fit, margin: Any) -> Array:
-    count = fit.layout.count
+    count, subject = fit.layout.count, fit.layout.estimand.subject
+    if (
+        np.ndim(margin) == 1
+        and subject == "variable"
+        and not isinstance(margin, pd.Series)
+    ):
+        margin = by_name(fit, margin, "margin")
     if isinstance(margin, Mapping | pd.Series):
-        index = fit.layout.index
-        if absent := [repr(label) for label in index if label not in margin]:
-            raise ValueError(f"margin gives none for {listing(absent)}")
-        margin = [margin[label] for label in index]
+        given, index = dict(margin.items()), fit.layout.index
+        if subject == "pair":  # in either order
+            given = {
+                k[::-1]: v for k, v in given.items() if isinstance(k, tuple)
+            } | given
+        if absent := [repr(label) for label in index if label not in given]:
+            raise ValueError(f"margin gives none for the {subject} {listing(absent)}")
+        margin = [given[label] for label in index]
     margins = np.asarray(margin)
     if margins.dtype.kind not in "iuf" or margins.shape not in ((), (count,)):
-        shown = margin if isinstance(margin, numbers.Number | str | None) else "these"
         raise ValueError(
-            f"margin must be a number, or one for each of the {count:,} "
-            f"{fit.layout.estimand.subject}s, not {shown!r}"
+            f"margin must be a number, or one for each of the {count:,} {subject}s, "
+            f"not {reprlib.repr(margin)}"
         )
     if (bad := ~(np.isfinite(margins) & (margins > 0))).any():
         where = f" for {fit.layout.names(np.flatnonzero(bad)[:1])[0]}" * margins.ndim

@@ -1,15 +1,15 @@
 """A user's communities of variables, such as a questionnaire's subscales."""
 
-import os
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from diffstat._typing import Indices
 from diffstat._words import listing
-from diffstat.record.fit import Fit
+from diffstat.inputs.coder import RowCoder
+from diffstat.record.layout import Layout
 
 
 class Communities(NamedTuple):
@@ -19,26 +19,46 @@ class Communities(NamedTuple):
     names: list[Hashable]
 
 
-def communities_of(fit: Fit, given: Any) -> Communities:
+class Labelled(Protocol):
+    """A model, or the record of its fit."""
+
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def coder(self) -> RowCoder | None: ...
+
+
+def by_name(owner: Labelled, values: Any, what: str) -> dict[Hashable, Any]:
+    """From values in order: of all the variables given, or of those analysed."""
+    values, variables = list(values), owner.layout.variables
+    columns = owner.coder.columns if owner.coder else variables
+    if len(values) not in (len(variables), len(columns)):
+        raise ValueError(
+            f"{what} has {len(values)} entries for {len(columns)} variables"
+        )
+    names = columns if len(values) == len(columns) else variables
+    return dict(zip(names, values, strict=True))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def communities_of(owner: Labelled, given: Any) -> Communities:
     """From each variable's community, by name or in order; or from their members."""
-    variables = fit.layout.variables
-    if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable):
+    variables = owner.layout.variables
+    if not _is_list(given) or isinstance(given, pd.DataFrame):
         raise ValueError(
             "communities must give each variable's community, or each community's "
-            f"variables, not {given!r}"
+            f"variables, as a mapping, a Series or a list; not a {type(given).__name__}"
         )
     if not isinstance(given, Mapping | pd.Series):
-        given, columns = list(given), fit.coder.columns if fit.coder else variables
-        if len(given) not in (len(variables), len(columns)):
-            raise ValueError(
-                f"communities has {len(given)} entries for {len(columns)} variables"
-            )
-        owners = columns if len(given) == len(columns) else variables
-        given = dict(zip(owners, given, strict=True))
+        given = by_name(owner, given, "communities")
     belongs: dict[str, Hashable] = {}
+    listed = any(_is_list(value) for _, value in given.items())
     for key, value in given.items():
-        listed = isinstance(value, Iterable) and not isinstance(value, str)
-        for variable, name in [(v, key) for v in value] if listed else [(key, value)]:
+        members = value if _is_list(value) else [value]
+        for variable, name in [(v, key) for v in members] if listed else [(key, value)]:
             if (
                 not pd.isna([name]).all()
                 and belongs.setdefault(str(variable), name) != name

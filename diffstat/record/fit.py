@@ -55,7 +55,7 @@ class Rows(NamedTuple):
     contrast: Callable[[int, int], "Fit"] | None = None  # fits two of several groups
     signals: Callable[[], list[Signal]] | None = None
     edges: Callable[[], OwnEdges] | None = None
-    centrality: Callable[[Study, Indices | None], Centrality] | None = None
+    centrality: Callable[[Indices | None], Centrality] | None = None
 
 
 @dataclass(frozen=True)
@@ -168,14 +168,15 @@ class Fit:
         if rows is not None:
             study, plan = rows.study.between(1, 0), lambda: self.plan.reversed()
             rows = rows._replace(study=study, plan=plan)
+            if rows.centrality:
+                rows = rows._replace(
+                    centrality=lambda c: self.centrality_given(c).reversed()
+                )
         elif saved is not None:
             saved = saved._replace(plan=saved.plan.reversed())
         if clusters := self.layout.clusters:
             clusters = replace(clusters, sizes=clusters.sizes[::-1])
-        if found := self.saved_centrality:
-            found = replace(
-                found, values=found.values[::-1], stability=found.stability[::-1]
-            )
+        found = self.saved_centrality and self.saved_centrality.reversed()
         fit = replace(
             self, layout=self.layout.between(1, 0, clusters), estimate=tests.estimate,
             inference=tests, rows=rows, saved_adequacy=saved, saved_centrality=found,
@@ -291,7 +292,7 @@ class Fit:
             rows = self._rows_of_network("centrality")
             assert rows.centrality
             with one_blas_thread():
-                self._centralities[key] = rows.centrality(rows.study, communities)
+                self._centralities[key] = rows.centrality(communities)
         return self._centralities[key]
 
     def _rows_of_network(self, what: str) -> Rows:

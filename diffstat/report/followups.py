@@ -63,4 +63,6 @@ def centrality_findings(fit: Fit, table: pd.DataFrame) -> list[str]:
             + ": too low to rank the variables by" * bool(stability.min() < 0.25)
             + "."
         )
+    if fit.rows is None:
+        findings.append("Bridges need the rows, which these saved results do not hold.")
     return findings

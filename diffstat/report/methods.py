@@ -1,6 +1,7 @@
 """A paragraph on what was done, for the methods section of a paper."""
 
 import platform
+from collections.abc import Collection
 from importlib.metadata import version
 
 from diffstat._version import __version__
@@ -23,6 +24,15 @@ _METHODS = {
     "Welch": "{} tests (Welch, 1947)",
     "cluster-robust": "{} tests (Liang and Zeger, 1986)",
     "robust": "{} tests, with HC2 errors (MacKinnon and White, 1985)",
+}
+_ALSO = {
+    "edges": "Each group's own edges were tested against zero at the same rate, after "
+    "a refit that took out any penalty (Meinshausen, 2007).",
+    "centrality": "Strength and expected influence (Robinaugh et al., 2016), with any "
+    "bridge versions (Jones et al., 2021), were compared by permutation. Their "
+    "stability was found by dropping cases (Epskamp et al., 2018).",
+    "equivalence": "Equivalence was judged by two one-sided tests (Schuirmann, 1987), "
+    "each at half the level, with the same false discovery rate.",
 }
 _RULES = {
     "theory": "set so that pure noise selects anything about once in twenty",
@@ -86,7 +96,8 @@ def _tests(fit: Fit, tests: Tests) -> list[str]:
     )
     sentences = [
         f"We used {method.format(fit.method)}{penalty * bool(fit.estimate.penalty)}.",
-        f"Two-sided p-values and 95% intervals were calibrated on {draws}, and {rate}.",
+        f"{'P-values' if fit.is_screen else 'Two-sided p-values and 95% intervals'} "
+        f"were calibrated on {draws}, and {rate}.",
     ]
     if tests.borrowed:
         sentences[1] = (
@@ -103,18 +114,6 @@ def _tests(fit: Fit, tests: Tests) -> list[str]:
         sentences.append(
             "Sets of correlated variables that hold an effect were credible sets (Wang "
             "et al., 2020), from Gibbs sampling of sparse logistic models."
-        )
-    if fit.is_small:
-        refitted = ", after a refit with almost no penalty (Meinshausen, 2007)"
-        sentences.append(
-            "Each group's own edges were tested against zero at the same rate"
-            f"{refitted * bool(fit.estimate.penalty)}."
-        )
-    if fit.has_centrality:
-        sentences.append(
-            "Strength and expected influence (Robinaugh et al., 2016) were compared by "
-            "permutation, and their stability was found by dropping cases (Epskamp et "
-            "al., 2018)."
         )
     return sentences
 
@@ -138,15 +137,13 @@ def _sparse(fit: Fit) -> str:
     )
 
 
-def paragraph(fit: Fit, margin: object = None) -> str:
+def paragraph(fit: Fit, also: Collection[str]) -> str:
     """The design, the fit, its settings and seed, and the software's versions."""
     procedure = _tests(fit, fit.inference) if fit.inference else [_sparse(fit)]
     sentences = [*_design(fit), *_association(fit), *procedure]
-    if margin is not None:
-        sentences.append(
-            "Equivalence was judged by two one-sided tests (Schuirmann, 1987), each at "
-            "half the level, with the same false discovery rate."
-        )
+    if unknown := [name for name in also if name not in _ALSO]:
+        raise ValueError(f"a paragraph can add {list(_ALSO)}, not {unknown[0]!r}")
+    sentences += [text for name, text in _ALSO.items() if name in also]
     if settings := fit.settings:
         given = ", ".join(f"{key} = {value}" for key, value in settings.items())
         sentences.append(f"Other settings were {given}.")

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from diffstat._checks import require_count
 from diffstat._words import brief, every
 from diffstat.record.answers import centrality_table
+from diffstat.record.communities import communities_of
 from diffstat.record.fit import Fit
 from diffstat.report import (
     adequacy,
@@ -124,8 +125,16 @@ def render(
     if margin is not None and not fit.inference:
         raise ValueError("a margin needs tests; use fit() for them")
     central: Any = None
-    if fit.has_centrality:  # a loaded fit has no rows to test bridges with
-        central = centrality_table(fit, fit.rows and communities)
+    if fit.has_centrality:
+        several = (
+            communities is not None and len(communities_of(fit, communities).names) > 1
+        )
+        central = centrality_table(fit, communities if several and fit.rows else None)
+    also = {
+        "edges": fit.is_small,
+        "centrality": fit.has_centrality,
+        "equivalence": margin is not None,
+    }
     view: Any = {"communities": communities, "positions": None}
     plots: dict[str, Plot] = _PLOTS | {
         "network": partial(networks.network, max_edges=MOST_EDGES, **view),
@@ -154,5 +163,5 @@ def render(
         quantities=adequacy.quantities(fit),
         theory=adequacy.theory_remarks(fit),
         lists=_lists(fit),
-        methods=methods.paragraph(fit, margin),
+        methods=methods.paragraph(fit, [key for key, shown in also.items() if shown]),
     )

@@ -15,6 +15,7 @@ from diffstat._arrays import nonzero
 from diffstat._typing import Array, Indices
 from diffstat._words import listing
 from diffstat.estimators.triangle import place_of
+from diffstat.record.communities import by_name
 from diffstat.record.fit import Fit
 from diffstat.report import choosing
 from diffstat.solvers.ordering import largest
@@ -120,14 +121,10 @@ class Scene:
     def _given(self, positions: Any) -> Array:
         variables = self.fit.layout.variables
         if isinstance(positions, pd.DataFrame):
-            positions = dict(zip(positions.index, positions.to_numpy(), strict=True))
+            rows = positions.astype(object).to_numpy().tolist()
+            positions = dict(zip(positions.index, rows, strict=True))
         elif not isinstance(positions, Mapping):
-            if np.shape(positions) != (len(variables), 2):
-                raise ValueError(
-                    "positions must have an x and a y for each of the "
-                    f"{len(variables)} variables, in order or by name"
-                )
-            positions = dict(zip(variables, np.asarray(positions), strict=True))
+            positions = by_name(self.fit, np.atleast_1d(positions), "positions")
         names = [variables[j] for j in self.nodes]
         if absent := [repr(name) for name in names if name not in positions]:
             raise ValueError(f"positions gives none for {listing(absent)}")

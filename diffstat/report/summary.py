@@ -195,7 +195,7 @@ def finding(fit: Fit) -> str:
     if found:
         return f"{found:,} of {total} {verb} {level}"
     if fit.signals:
-        return "Each signal has stand-ins, so no one variable can be named"
+        return "No variable's own test passes beside those that could stand in for it"
     if (
         fit.signals == []
         and fit.inference

@@ -195,8 +195,7 @@ class InferenceResults(Results):
     def equivalence(self, margin: Any) -> pd.DataFrame:
         """Which differences are shown to be small?
 
-        A p-value is the least level at which `conf_int` lies within the margin. A
-        penalised network of up to 200 variables uses the groups' `edges` instead.
+        A p-value is the least level at which `conf_int` lies within the margin.
         With three or more groups, every two of them must be within the margin.
 
         Parameters

@@ -248,11 +248,17 @@ class Showing:
             file.write(page().encode())
         return None
 
-    def methods_paragraph(self) -> str:
-        """What was done, with citations, for the methods section of a paper."""
+    def methods_paragraph(self, *also: str) -> str:
+        """What was done, with citations, for the methods section of a paper.
+
+        Parameters
+        ----------
+        *also : {"edges", "centrality", "equivalence"}
+            What else you report.
+        """
         from diffstat.report.methods import paragraph
 
-        return paragraph(self.record)
+        return paragraph(self.record, also)
 
     def to_networkx(self) -> "Graph[Any]":
         """For networks: every variable as a node, and the support as edges.
