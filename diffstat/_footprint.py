@@ -1,4 +1,4 @@
-"""What each request about a network needs, for its refusal or its number of jobs."""
+"""What each request needs, for its refusal or its number of jobs."""
 
 import math
 
@@ -17,6 +17,18 @@ _SOLVERS = {
 _HELD = 36  # by the estimator of all the rows, while jobs fit parts of them
 _KEPT = 80  # by two routes' results, while they are compared
 _ROWS = 32  # bytes for each of the n x p values, in each job
+
+
+def table_jobs(
+    shape: tuple[int, ...], shared: float, per_job: float = 0, n_jobs: int | None = 1
+) -> int | None:
+    """As `network_jobs`, for work that needs so many more copies of a table."""
+    n, p = shape
+    return jobs_that_fit(
+        n_jobs, 8 * n * p * shared, 8 * n * p * per_job,
+        f"analysing a table of {n:,} rows and {p:,} variables",
+        "Use a machine or job with more memory, or fewer rows or variables.",
+    )  # fmt: skip
 
 
 def network_jobs(

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import diffstat as ds
 from diffstat import _memory
 from diffstat._footprint import network_jobs
 from diffstat._memory import NotEnoughMemoryError, available, jobs_that_fit, require
@@ -27,6 +29,7 @@ def network(p, **options):
     return ds.DiffNetwork.from_formula("group ~ .", frame(p), **options)
 
 square = np.broadcast_to(1.0, (6000, 6000))
+wide = np.broadcast_to(1.0, (20_000, 20_000))
 cap = psutil.Process().memory_info().{used} + 10**9
 resource.setrlimit(resource.{limit}, (cap, cap))
 model = network(3700, target="precision")
@@ -52,6 +55,8 @@ REQUESTS = {
     "model.stability_selection()": "stability selection",
     "ds.compare('group ~ .', frame(3700), routes='network')": "comparing routes",
     "ds.DiffNetwork.from_covariance(square, square, (9, 9))": "checking the matrices",
+    "ds.DiffMeans(np.arange(20_000) % 2, pd.DataFrame(wide, copy=False))": "20,000 "
+    "rows",
     "ds.simulate.network(10, 50_000)": "simulating a network",
     "ds.simulate.network(10**10, 5)": "simulating 20,000,000,000 rows",
     "ds.simulate.means(10**6, 10**6)": "simulating 2,000,000 rows",
@@ -102,6 +107,31 @@ def test_the_promised_sizes_are_not_refused(monkeypatch):
     assert network_jobs("sparse", 200, 10_000, n_jobs=2) == 2
     monkeypatch.setattr(_memory, "available", lambda: 8e9 - interpreter)
     assert network_jobs("fit", 200, 5000, n_jobs=2) == 2
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("shape", [(100, 3000), (10_000, 30)])
+@pytest.mark.parametrize("kind", [ds.DiffMeans, ds.DiffLogit])
+def test_means_and_log_odds_refuse_only_what_would_not_fit(
+    kind, shape, gaps, monkeypatch
+):
+    X = np.random.default_rng(0).standard_normal(shape)
+    X[::7, ::3] *= np.nan if gaps else 1
+    model = kind(np.arange(len(X)) % 2, X, missing="available")
+    monkeypatch.setattr(_memory, "_SMALL", 0)
+    for fit in (lambda: model.fit(n_permutations=1, n_jobs=1), model.fit_regularized):
+        monkeypatch.setattr(_memory, "available", lambda: 10 * X.nbytes)
+        fit()
+        monkeypatch.setattr(_memory, "available", lambda: X.nbytes / 2)
+        with pytest.raises(NotEnoughMemoryError, match=f"table of {len(X):,} rows"):
+            fit()
+
+
+def test_a_file_is_refused_before_it_is_parsed(monkeypatch, tmp_path):
+    (tmp_path / "big.csv").write_text("a,b,group\n" + "1,2,x\n3,4,y\n" * 500_000)
+    monkeypatch.setattr(_memory, "available", lambda: 80e6)
+    with pytest.raises(NotEnoughMemoryError, match=r"reading big\.csv needs about"):
+        ds.read_table(tmp_path / "big.csv")
 
 
 def test_jobs_shrink_to_fit(monkeypatch):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from diffstat._footprint import table_jobs
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, every, listing
 from diffstat.columns.identifiers import is_row_names, is_tally
@@ -59,6 +60,7 @@ def normalized(
             f"has in row {rows[i]}. Correct it, leave out the column, or pass "
             "normalize='none'."
         )
+    table_jobs(X.shape, 4)
     notes, left_out = [], []
     if asked is None:
         notes.append(

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from diffstat._checks import as_penalties, check_stopping
+from diffstat._footprint import table_jobs
 from diffstat._typing import Array, Indices
 from diffstat._words import listing
 from diffstat.diagnostics.power import Plan
@@ -80,6 +81,9 @@ class DiffModel(GroupData):
     _infer: Callable[..., Tests]  # from a study and a sampler
     _draw: Callable[..., Draws] | None = None  # likewise, if it can test sets
     _plan: Callable[..., Plan]  # from a study, its estimate, any inference and the fdr
+    _copies: Callable[
+        ..., float
+    ]  # of the table: the peak of a test, or of a sparse fit
     _ranking_settings: ClassVar[Options] = {}  # of the estimator, to select stably
 
     def fit(
@@ -333,7 +337,7 @@ class DiffModel(GroupData):
     def jobs_for(
         self, request: str, method: str | None, n_jobs: int | None
     ) -> int | None:
-        """The jobs that fit in memory, for a model whose needs can outgrow its data.
+        """The jobs that fit in memory. The request is refused if not even one does.
 
         Parameters
         ----------
@@ -342,6 +346,10 @@ class DiffModel(GroupData):
         method, n_jobs
             As for `fit_regularized`.
         """
+        copies, shape = self._copies(request == "fit"), self.study.X.shape
+        if request in ("cv", "stability", "compare"):  # each job fits its own rows
+            return table_jobs(shape, 0, copies, n_jobs)
+        table_jobs(shape, copies)
         return n_jobs
 
 

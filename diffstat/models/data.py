@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from diffstat._arrays import basis
+from diffstat._footprint import table_jobs
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, listing, suggestion
 from diffstat.columns.frames import annotated_frame, is_anndata, to_pandas
@@ -55,6 +56,8 @@ class GroupData(Named):
         exog = designed.table if designed else exog
         table = tables.as_frame(exog, "exog", "x")
         rows, by_label = table.index, isinstance(exog, pd.DataFrame | pd.Series)
+        # A copy of its own, masks of it, and floats first if the values are not.
+        table_jobs(table.shape, 1.3 + (set(table.dtypes) != {np.dtype(float)}))
         X = tables.as_numbers(table)
 
         labels = tables.by_row(endog, rows, by_label, "endog")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from diffstat.diagnostics.power import LOGIT_ROWS_PER_VARIABLE
 from diffstat.estimators.logit import LogisticLasso
 from diffstat.inference.draws import Sampler
 from diffstat.inference.logit import infer_logit, logit_signals
@@ -48,3 +49,11 @@ class DiffLogit(DiffModel):
 
     def _compares_within_units(self, study: Study) -> bool:
         return study.exchange.paired
+
+    def _copies(self, tested: bool) -> float:
+        if self.study.has_gaps:
+            return 9
+        all_at_once = (
+            min(self.study.sizes) >= LOGIT_ROWS_PER_VARIABLE * self.layout.count
+        )
+        return 4.5 if tested and all_at_once else 0.7

@@ -46,3 +46,7 @@ class DiffMeans(DiffModel):
 
     def _draw(self, study: Study, sampler: Sampler) -> Draws:
         return draw_means(study, sampler, trend=bool(self.layout.normalization))
+
+    def _copies(self, tested: bool) -> float:
+        n, p = self.study.X.shape
+        return (2.5 if n > p else 1.2) if tested else 3

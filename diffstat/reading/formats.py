@@ -36,8 +36,9 @@ def load(
 
     The cells of a sample sheet, which `is_sheet` marks, are all left as typed.
     """
-    table, data = Table(str(path), name), path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
+    table = Table(str(path), name)
+    table.require_memory(path.stat().st_size)
+    if (data := path.read_bytes()).startswith(b"\x1f\x8b"):
         try:
             data = gzip.decompress(data)
         except (OSError, EOFError, zlib.error) as error:
@@ -49,6 +50,7 @@ def load(
     if kind is None:
         from .text import decode, read_text
 
+        table.require_memory(2 * len(data))
         lines = decode(table, data, request.encoding)
         del data
         read_text(table, lines, request, is_sheet)

@@ -127,6 +127,8 @@ def read_with_unit(
         else:
             table, ids = _with_sheet(paths[0], Path(samples).expanduser(), request)
         return _finish(table, ids, request)
+    except NotEnoughMemoryError:
+        raise
     except MemoryError as error:
         raise NotEnoughMemoryError(
             f"{paths[0]}: there is not enough memory to read it. Use a machine or job "

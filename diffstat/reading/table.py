@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from diffstat import _words
+from diffstat._memory import require
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Table:
     repeats: dict[str, str] = field(default_factory=dict)  # the name in the file
     faults: dict[str, ValueError] = field(default_factory=dict)  # raised if in use
     notes: list[str] = field(default_factory=list)
+
+    def require_memory(self, n_bytes: int) -> None:
+        advice = "Use a machine or job with more memory, or a file with fewer columns."
+        require(n_bytes, f"reading {self.name}", advice)
 
     def error(self, problem: str, line: object = None) -> ValueError:
         place = "" if line is None else f", {self.unit} {line}"

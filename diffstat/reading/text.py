@@ -11,6 +11,7 @@ from .delimited import parse_lines
 from .request import Request
 from .table import Table
 
+_BYTES_PER_CELL = 36  # at the peak of parsing numbers, beside the lines themselves
 _GEO_MARKER = re.compile(r'"?!\w+_table_(begin|end)\b', re.IGNORECASE)
 _GCT_START = re.compile(r"#1\.[23]\s*\n\d+\s+\d+(?:\s+(\d+)\s+(\d+))?\s*")
 
@@ -42,6 +43,8 @@ def read_text(table: Table, lines: list[str], request: Request, as_text: bool) -
         _read_gct(table, lines, int(gct[1] or 0), int(gct[2] or 0), request)
     else:
         delimiter = request.delimiter or _find_delimiter(table, lines)
+        cells = sum(line.count(delimiter) + 1 for line in lines)
+        table.require_memory(_BYTES_PER_CELL * cells)
         parse_lines(table, lines, delimiter, request, as_text=as_text)
 
 
