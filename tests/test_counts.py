@@ -212,6 +212,16 @@ def test_a_small_group_that_varies_more_gives_no_more_false_alarms(sizes, p):
     assert np.mean([len(results.support) > 0 for results in fits]) <= 0.1
 
 
+def test_a_constant_larger_group_lends_no_variance():
+    X = np.random.default_rng(0).standard_normal((12, 200))
+    X[3:] = 0
+    results = ds.DiffMeans(np.arange(12) < 3, X).fit(n_permutations=99)
+    np.testing.assert_allclose(
+        results.tvalues, stats.ttest_1samp(X[:3], 0).statistic, rtol=1e-5
+    )
+    assert not len(results.support)
+
+
 def test_shuffled_means_are_given_the_covariance_of_unlike_groups():
     sizes, spreads = np.array([4, 9, 30]), np.array([3, 1, 0.5])
     shuffled = np.diag(1 / sizes) - 1 / sizes.sum()

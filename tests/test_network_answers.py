@@ -61,6 +61,22 @@ def test_ties_and_gaps_do_not_hide_strong_edges(values):
     assert 0.9 <= rates["cover_present"] <= 0.99
 
 
+@pytest.mark.parametrize("target", ["partial_correlation", "correlation"])
+@pytest.mark.parametrize(
+    ("cut", "gaps", "slope"), [(1.3, 0.3, 0), (0, 0, 1), (1.5, 0, 1), (None, 0.7, 0)]
+)
+def test_independent_variables_have_no_edges(cut, gaps, slope, target):
+    rng, found = np.random.default_rng(0), 0
+    for _ in range(8):
+        age = rng.standard_normal((200, 1))
+        X = rng.standard_normal((200, 15)) + slope * age
+        X = np.where(rng.random(X.shape) < gaps, np.nan, X if cut is None else cut < X)
+        options = {"covariates": age if slope else None, "target": target}
+        model = ds.DiffNetwork(np.arange(200) % 2, X, missing="available", **options)
+        found += model.fit(n_permutations=1).edges(0)["selected"].any()
+    assert found <= 1
+
+
 def test_centrality_is_the_sum_of_a_variables_edges(large):
     results, y, X = large
     found = results.centrality(HALVES)

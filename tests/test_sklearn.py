@@ -86,6 +86,12 @@ def test_groups_reach_the_splitter_and_a_fold_may_have_a_constant():
     assert np.isfinite(fitted.cv_results_["split2_test_score"]).all()
 
 
+@pytest.mark.parametrize("values", [X[:, [0, 1, 2, 0]], np.eye(10)[:, :2]])
+def test_singular_folds_are_scored(values):
+    fitted = GraphicalLassoCV().fit(values)
+    assert np.linalg.eigvalsh(fitted.precision_).min() > 0
+
+
 def test_ill_conditioned_data_get_the_optimum():
     data = ds.datasets.load("wdbc").drop(columns="group")[:25]
     data = (data - data.mean()) / data.std(ddof=0)

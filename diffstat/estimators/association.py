@@ -53,9 +53,9 @@ class Association:
         Gaps are zeros, and the other values are enlarged to keep the variance.
     """
 
-    def __init__(self, study: Study, target: Target) -> None:
+    def __init__(self, study: Study, target: Target, curves: bool = True) -> None:
         self.study, self.target, self.members = study, target, study.members
-        self.covariates = with_curves(study) if target.ranks else study.Z
+        self.covariates = with_curves(study) if target.ranks and curves else study.Z
         (n, p), self.groups = study.X.shape, range(len(study.members))
         self.values, self.unit = np.empty((p, n)), np.ones(p)
         self.series: Array | None = None

@@ -19,57 +19,75 @@ from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
 from diffstat.estimators.association import Association, padded
 from diffstat.estimators.scores import latent_correlations
-from diffstat.estimators.triangle import edge_products, upper
+from diffstat.estimators.triangle import upper
 from diffstat.inference.edges import Edges
 
 _STEP = 1e-3  # of a correlation, for the slope of the latent one
+_FLAT = 1.1  # times the slope at zero: from here a chord counts as steeper
 _DENSE = 300  # variables, up to which a dense product is the faster
 
 
 def noisy_variances(association: Association, g: int, edges: Edges) -> Array:
-    """On Fisher's scale; between the usual variance and that of a lone absent edge.
+    """On Fisher's scale; never below that of a lone absent edge.
 
-    The limits matter for rare values, whose few rows show too little of their spread.
+    That limit matters for rare values, whose few rows show too little of their spread.
     """
     member, study = association.members[g], association.study
-    p, n, gaps = (
-        len(association.values),
-        study.sizes[g],
-        association.gaps_in(g, study.sizes[g]),
-    )
+    p, n = len(association.values), study.sizes[g]
     X, products = np.empty((p, n)), np.zeros((padded(p), padded(p)))
     loadings = association.standardise(g, member, None, X, products)[1]
-    S, present, weights = products[:p, :p], np.ones((p, n)), np.full((p, p), 1 / n)
-    if gaps:
+    S, present, shared = products[:p, :p], np.ones((p, n)), np.full((p, p), float(n))
+    if gaps := association.gaps_in(g, n):
         X *= np.sqrt(gaps.share)[:, None]
-        present, weights = gaps.present.astype(float), 1 / nonzero(gaps.usable)
-    if association.series is not None:
-        high, low = (
-            latent_correlations(S + step, association.series[g], loadings)
-            for step in (_STEP, -_STEP)
-        )
-        weights = weights * (high - low) / (2 * _STEP)
+        present, shared = gaps.present.astype(float), gaps.usable.astype(float)
+    slopes, noise = _from_scores(association, g, S, loadings)
+    weights = slopes * (shared > 0) / nonzero(shared)
     np.fill_diagonal(weights, 0)
 
     theta, rho = edges.theta.dense(), np.tanh(edges.table[0])
     theta /= np.sqrt(edges.debiased_diagonal)[:, None]
     left = theta if p <= _DENSE else sparse.csr_array(theta)
     units, total = study.exchange.units[member], np.zeros(len(rho))
-    for unit in np.unique(units):
+    for unit in (distinct := np.unique(units)):
         checkpoint()
-        x, squares = X[:, units == unit], present[:, units == unit]
-        squares = x * x @ squares.T
+        x = X[:, units == unit]
+        squares = x * x @ present[:, units == unit].T
         # The unit's share in the error of each correlation, and then of Theta S Theta.
-        change = left @ (left @ (weights * (x @ x.T - S * (squares + squares.T) / 2))).T
+        change = weights * (x @ x.T - S * (squares + squares.T) / 2)
+        change = left @ (left @ change).T
         own = change.diagonal()
         total += (upper(change) + rho * upper(np.add.outer(own, own)) / 2) ** 2
     # The fit used some of the rows' freedom, and so of their influence.
-    degrees = np.diff(edges.theta.starts)
-    used = np.minimum(upper(np.add.outer(degrees, degrees)), p) + len(loadings) + 3
-    count = len(np.unique(units))
-    total *= n / np.maximum(n - used, 1) * count / max(count - 1, 1) / (1 - rho**2) ** 2
-    least = edge_products(association.signal[g] ** -2) / np.maximum(n - used, 1)
-    variances = np.minimum(
-        np.maximum(total, least * (gaps.excess if gaps else 1)), edges.table[1]
+    degrees, rows = np.diff(edges.theta.starts), upper(shared)
+    used = np.minimum(upper(np.add.outer(degrees, degrees)), p) + len(loadings)
+    freedom = np.maximum(rows * (1 - used / n) - 3, 1)
+    total *= rows / freedom * len(distinct) / max(len(distinct) - 1, 1)
+    variances = np.maximum(total / (1 - rho**2) ** 2, upper(noise) / freedom)
+    return np.where(rows > 0, variances, edges.table[1])
+
+
+def _from_scores(
+    association: Association, g: int, S: Array, loadings: Array
+) -> tuple[Array, Array]:
+    """Each latent correlation's slope on that of the scores, and its variance a row.
+
+    Two rare values that never meet give a latent correlation of -1, on no evidence:
+    the scores' correlation is flat there. Such a pair gets the variance that makes its
+    test the score test, which is that of the scores' correlation.
+    """
+    if association.series is None:
+        return np.ones(S.shape), np.ones(S.shape)
+    zero, low, latent, high = (
+        latent_correlations(R, association.series[g], loadings).clip(-0.999, 0.999)
+        for R in (0 * S, S - _STEP, S.copy(), S + _STEP)
     )
-    return np.where(np.isfinite(variances), variances, edges.table[1])
+    at_zero = 1 / np.outer(association.reliability[g], association.reliability[g])
+    chord = np.divide(latent - zero, S, out=at_zero.copy(), where=np.abs(S) > _STEP)
+    fisher = np.divide(
+        np.arctanh(latent), latent, out=np.ones(S.shape), where=latent != 0
+    )
+    flat, slopes = chord > _FLAT * at_zero, (high - low) / (2 * _STEP)
+    return (
+        np.where(flat, np.maximum(slopes, chord), slopes),
+        np.where(flat, chord * fisher, at_zero) ** 2,
+    )

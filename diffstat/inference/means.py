@@ -97,18 +97,21 @@ def _statistic(
 ) -> Regressions | Rotations:
     if not (model.small or _is_moderated(model)):
         return Regressions(model)
-    statistic = Rotations(_weighted(model))
+    spreads = group_spreads(model)
+    if spreads and spreads.extreme and not model.small:
+        return Regressions(model)
+    statistic = Rotations(_weighted(model, spreads))
     if _is_moderated(model):
         statistic.moderate(shift.middle if trend else None)
     return statistic if model.small or statistic.borrowed else Regressions(model)
 
 
-def _weighted(model: LinearModel) -> LinearModel:
+def _weighted(model: LinearModel, spreads: Spreads | None) -> LinearModel:
     """With the groups at one spread, if theirs differ.
 
     Weights that widen the errors are safe, so they need less evidence than others.
     """
-    if (spreads := group_spreads(model)) is None:
+    if spreads is None:
         return model
     safe = spreads.widen_errors(model.exchange.sizes)
     return model.weighted(spreads.rows) if safe or spreads.score > PLAIN else model

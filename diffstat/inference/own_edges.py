@@ -9,6 +9,7 @@ Meinshausen (2007), "Relaxed lasso", Computational Statistics and Data Analysis 
 374-393.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from diffstat._ext import network as kernel
 from diffstat.diagnostics.power import network_penalty
 from diffstat.estimators.association import Association, Target
-from diffstat.estimators.scores import clip_spectrum, correlation
+from diffstat.estimators.scores import clip_spectrum, correlation, normal_scores
 from diffstat.estimators.triangle import edge_products
 from diffstat.inference.edges import EdgeContrasts, Network
 from diffstat.inference.influence import noisy_variances
@@ -38,9 +39,24 @@ class _Relaxed(EdgeContrasts):
         return answer, penalty, self._sandwich(answer[0], S, X.dtype) if noisy else None
 
 
+def _association(study: Study, target: Target) -> Association:
+    """Where most variables are tied, the covariates enter as their normal scores alone.
+
+    Ties bend even a straight latent line, so curves would take out too much. That
+    cancels between groups, but in one group it would pass for negative edges.
+    """
+    association = Association(study, target)
+    if not study.Z.size or np.median(association.reliability) == 1:
+        return association
+    scores = np.empty(study.Z.shape)
+    for member in study.members:
+        scores[member] = normal_scores(study.Z[member])
+    return Association(replace(study, Z=scores), target, curves=False)
+
+
 def own_edges(study: Study, target: Target) -> OwnEdges:
     """Every group's edges, and their standard errors."""
-    association = Association(study, target)
+    association = _association(study, target)
     statistic = _Relaxed(association, 0, np.random.default_rng(0))
     statistic.untested = statistic.untested[:0]  # each group keeps its own values
     groups = statistic.groups(study.exchange.group)

@@ -34,6 +34,11 @@ class Spreads(NamedTuple):
     groups: Array
     score: float
 
+    @property
+    def extreme(self) -> bool:
+        """Whether a group is too nearly constant for any weight to suit it."""
+        return bool(self.groups.min() <= 1.001 * _LEAST_RATIO * self.groups.max())
+
     def widen_errors(self, sizes: tuple[int, ...]) -> bool:
         """Whether the groups' means vary more than one pooled variance says."""
         n, variances = np.array(sizes), self.groups**2
@@ -67,7 +72,7 @@ def group_spreads(model: LinearModel) -> Spreads | None:
 
     groups, rows = np.ones(count), np.ones(len(design))
     squares, due = shares(rows)
-    if min(*members @ due, *members @ squares) < 1e-6:
+    if (members @ due).min() < 1e-6:
         return None
     if (score := _differ(squares, due, members)) <= _SIGNIFICANT:
         return None

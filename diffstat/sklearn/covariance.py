@@ -46,10 +46,27 @@ def _covariance_of(estimator: Any, X: Array) -> Array:
     return _moments(X, centred)
 
 
+def _stopping(estimator: Any) -> tuple[float, int]:
+    """The gap and the sweeps. scikit-learn allows tol=inf, and max_iter=0."""
+    tol, count = (
+        1 if estimator.tol == math.inf else estimator.tol,
+        estimator.max_iter or 1,
+    )
+    check_stopping(tol, count)
+    return tol, _SWEEPS * count
+
+
 def _solve(estimator: Any, S: Array, alpha: float) -> None:
-    check_stopping(estimator.tol, estimator.max_iter)
-    tol, maxiter = min(estimator.tol / len(S), _TOL), _SWEEPS * estimator.max_iter
-    fit = graphical_lasso(S, alpha, tol=tol, maxiter=maxiter)
+    tol, maxiter = _stopping(estimator)
+    tol = min(tol / len(S), _TOL)
+    try:
+        fit = graphical_lasso(S, alpha, tol=tol, maxiter=maxiter)
+    except NoOptimumError as error:
+        raise NoOptimumError(
+            f"alpha={alpha:g} is too small for this singular or indefinite covariance, "
+            f"whose variances reach {S.diagonal().max():.2g}; raise it, or standardise "
+            "X"
+        ) from error
     estimator.covariance_, estimator.precision_ = fit.covariance, fit.precision
     size = np.abs(fit.precision).sum() - fit.precision.trace()
     # scikit-learn's objective has the constant twice.
@@ -102,10 +119,11 @@ class _Fold:
         varies = np.ptp(X[train], axis=0) > 0
         self.train, self.test = (_moments(X[np.ix_(r, varies)]) for r in (train, test))
         self.shift = (X[test].mean(axis=0) - X[train].mean(axis=0))[varies]
-        self.singular = len(train) <= len(self.train)
 
     def scores(self, alphas: list[float], tol: float, maxiter: int) -> Array:
         """Minus infinity from the first penalty at which there is no optimum."""
+        if not self.train.size:
+            return np.zeros(len(alphas))
         scores = np.full(len(alphas), -np.inf)
         try:
             path = iterate_path(
@@ -119,7 +137,11 @@ class _Fold:
 
     def unpenalised(self) -> float:
         """As in scikit-learn, this one score is about the training rows' mean."""
-        if self.singular or not np.isfinite(log_determinant(self.train)):
+        scale = np.sqrt(self.train.diagonal())
+        if (
+            np.linalg.eigvalsh(self.train / np.outer(scale, scale)).min(initial=1)
+            < 1e-10
+        ):
             return -math.inf
         about_train = self.test + np.outer(self.shift, self.shift)
         return _log_likelihood(about_train, np.linalg.inv(self.train).astype(float))
@@ -142,7 +164,6 @@ class GraphicalLassoCV(covariance.GraphicalLassoCV):  # type: ignore[misc]
         X = validate_data(
             self, X, dtype=float, ensure_min_features=2, ensure_min_samples=2
         )
-        check_stopping(self.tol, self.max_iter)
         routed = process_routing(self, "fit", **params).splitter.split
         splits = list(check_cv(self.cv, y, classifier=False).split(X, y, **routed))
         with one_blas_thread():
@@ -166,7 +187,7 @@ class GraphicalLassoCV(covariance.GraphicalLassoCV):  # type: ignore[misc]
     def _search(self, folds: list[_Fold], largest: float) -> tuple[Array, Array]:
         """Descending penalties, and a row of scores for each."""
         if not isinstance(self.alphas, numbers.Integral):
-            alphas = np.sort(np.ravel(self.alphas).astype(float))[::-1]
+            alphas = np.sort(np.array(list(self.alphas), float))[::-1]
             if not len(alphas) or not alphas.min() >= 0:
                 raise ValueError(f"alphas must be penalties, not {self.alphas!r}")
             return alphas, self._scores(folds, alphas.clip(max=1e100 * largest))
@@ -188,7 +209,7 @@ class GraphicalLassoCV(covariance.GraphicalLassoCV):  # type: ignore[misc]
 
     def _scores(self, folds: list[_Fold], alphas: Array) -> Array:
         def task(k: int, _: np.random.Generator) -> Array:
-            return folds[k].scores(alphas.tolist(), self.tol, _SWEEPS * self.max_iter)
+            return folds[k].scores(alphas.tolist(), *_stopping(self))
 
         by_fold = run_tasks(task, len(folds), 0, self.n_jobs or 1, "Cross-validating")
         return np.column_stack(list(by_fold))
