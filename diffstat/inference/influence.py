@@ -71,9 +71,9 @@ def _from_scores(
 ) -> tuple[Array, Array]:
     """Each latent correlation's slope on that of the scores, and its variance a row.
 
-    Two rare values that never meet give a latent correlation of -1, on no evidence:
-    the scores' correlation is flat there. Such a pair gets the variance that makes its
-    test the score test, which is that of the scores' correlation.
+    Two rare values that never meet, or always do, give a latent correlation of -1 or 1
+    on little evidence: the scores' correlation is flat there. Such a pair gets a
+    variance that makes its test no bolder than that of the scores' correlation.
     """
     if association.series is None:
         return np.ones(S.shape), np.ones(S.shape)
@@ -86,8 +86,9 @@ def _from_scores(
     fisher = np.divide(
         np.arctanh(latent), latent, out=np.ones(S.shape), where=latent != 0
     )
-    flat, slopes = chord > _FLAT * at_zero, (high - low) / (2 * _STEP)
+    flat = (chord > _FLAT * at_zero) | (np.abs(latent) >= 0.99)
+    slopes = (high - low) / (2 * _STEP)
     return (
         np.where(flat, np.maximum(slopes, chord), slopes),
-        np.where(flat, chord * fisher, at_zero) ** 2,
+        np.where(flat, np.maximum(chord, at_zero) * fisher, at_zero) ** 2,
     )

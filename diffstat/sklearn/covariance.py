@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import validate_data
 
-from diffstat._checks import check_stopping, require_count
+from diffstat._checks import as_penalties, check_stopping, require_count
 from diffstat._typing import Array, Indices
+from diffstat.diagnostics.hessians import inverse
 from diffstat.resampling import one_blas_thread, run_tasks
-from diffstat.solvers.contract import NoOptimumError
+from diffstat.solvers.contract import NoOptimumError, PrecisionProblem, Solution
 from diffstat.solvers.determinant import log_determinant
-from diffstat.solvers.glasso import graphical_lasso, iterate_path
+from diffstat.solvers.registry import Method, get_solver
 
 _SWEEPS = 20  # for each of max_iter, whose default is too few for hard problems
 _TOL = 1e-8  # the solver's own default, for each variable
@@ -46,6 +48,13 @@ def _covariance_of(estimator: Any, X: Array) -> Array:
     return _moments(X, centred)
 
 
+def _path(
+    S: Array, alphas: list[float], tol: float, maxiter: int
+) -> Iterator[Solution]:
+    glasso = Method(get_solver("glasso"), {"tol": tol, "maxiter": maxiter})
+    return glasso.path(PrecisionProblem(S), alphas)
+
+
 def _stopping(estimator: Any) -> tuple[float, int]:
     """The gap and the sweeps. scikit-learn allows tol=inf, and max_iter=0."""
     tol, count = (
@@ -60,18 +69,18 @@ def _solve(estimator: Any, S: Array, alpha: float) -> None:
     tol, maxiter = _stopping(estimator)
     tol = min(tol / len(S), _TOL)
     try:
-        fit = graphical_lasso(S, alpha, tol=tol, maxiter=maxiter)
+        fit = next(_path(S, as_penalties(alpha)[:1], tol, maxiter))
     except NoOptimumError as error:
         raise NoOptimumError(
             f"alpha={alpha:g} is too small for this singular or indefinite covariance, "
             f"whose variances reach {S.diagonal().max():.2g}; raise it, or standardise "
             "X"
         ) from error
-    estimator.covariance_, estimator.precision_ = fit.covariance, fit.precision
-    size = np.abs(fit.precision).sum() - fit.precision.trace()
+    estimator.covariance_, estimator.precision_ = inverse(fit.estimate), fit.estimate
+    size = np.abs(fit.estimate).sum() - fit.estimate.trace()
     # scikit-learn's objective has the constant twice.
     constant = len(S) * math.log(2 * math.pi)
-    cost = constant - 2 * _log_likelihood(S, fit.precision) + alpha * size
+    cost = constant - 2 * _log_likelihood(S, fit.estimate) + alpha * size
     estimator.costs_, estimator.n_iter_ = [(cost, fit.gap)], max(fit.n_iter, 1)
 
 
@@ -126,11 +135,9 @@ class _Fold:
             return np.zeros(len(alphas))
         scores = np.full(len(alphas), -np.inf)
         try:
-            path = iterate_path(
-                self.train, alphas, None, tol / len(self.train), maxiter
-            )
+            path = _path(self.train, alphas, tol / len(self.train), maxiter)
             for k, fit in enumerate(path):
-                scores[k] = _log_likelihood(self.test, fit.precision)
+                scores[k] = _log_likelihood(self.test, fit.estimate)
         except NoOptimumError:
             pass
         return scores

@@ -38,7 +38,7 @@ def _glasso(
     problem: PrecisionProblem, alphas: list[float], **options: Any
 ) -> Iterator[Solution]:
     for fit in glasso.iterate_path(problem.S, alphas, problem.weights, **options):
-        yield Solution(fit.precision, fit.gap, fit.converged)
+        yield Solution(fit.precision, fit.gap, fit.converged, n_iter=fit.n_iter)
 
 
 def _sparse_glasso(problem: PrecisionProblem, alpha: float, tol: float) -> SparseAnswer:

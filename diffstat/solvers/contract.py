@@ -76,6 +76,7 @@ class Solution(NamedTuple):
     """A solver's answer at one penalty; ``gap`` bounds the objective's error.
 
     A solver of differences that estimates both precision matrices gives ``networks``.
+    ``n_iter`` counts the iterations, if the solver cares to.
     """
 
     estimate: Array
@@ -83,6 +84,7 @@ class Solution(NamedTuple):
     converged: bool = True
     intercept: float = 0.0
     networks: tuple[Array, Array] | None = None
+    n_iter: int = 0
 
 
 class SparsePrecision(NamedTuple):
