@@ -41,11 +41,12 @@ check-wheel: dist/built
 	cd build/clean && bin/python -m pytest $(CURDIR)/tests/test_anndata.py
 
 # The wheel was built against the newest SciPy and Cython, as a user's would be.
+# scikit-learn 1.6's estimator checks do not import without SCIPY_ARRAY_API.
 test-lowest: dist/built
 	$(PYTHON) -m venv --clear build/lowest
 	.tools/bin/uv pip install --python build/lowest --resolution lowest-direct \
 	    --requirements pyproject.toml --all-extras --group test dist/*.whl
-	cd build/lowest && bin/python -m pytest $(CURDIR)/tests/test_*.py
+	cd build/lowest && SCIPY_ARRAY_API=1 bin/python -m pytest $(CURDIR)/tests/test_*.py
 
 # Needs GCC on Linux. New memory is filled with NaN, to show reads of what was never
 # written. Python itself leaves memory unfreed at exit, so leaks are not reported.
