@@ -12,9 +12,17 @@ _STEP, _LAST = 0.01, 3500  # of the table of roots; chances underflow soon after
 
 def t_to_normal(t: Array, freedom: Array) -> Array:
     """Wallace's (1959) approximation, which is quick and has an exact inverse."""
-    size = np.sqrt(freedom * np.log1p(t * t / freedom))
-    score: Array = np.copysign((8 * freedom + 1) / (8 * freedom + 3) * size, t)
-    return score
+    # In place, as fresh arrays for every batch of draws cost more than the logarithms.
+    score, factor = np.asarray(t / freedom), np.asarray(8.0 * freedom)
+    score *= t
+    np.log1p(score, out=score)
+    score *= freedom
+    np.sqrt(score, out=score)
+    factor += 3
+    np.divide(-2, factor, out=factor)
+    factor += 1  # now (8 freedom + 1) / (8 freedom + 3)
+    score *= factor
+    return np.copysign(score, t, out=score)
 
 
 def normal_to_t(score: Array, freedom: Array) -> Array:
