@@ -66,6 +66,37 @@ def test_many_weak_slopes_on_a_shared_factor_name_no_stand_in():
     assert max(rates["support_fdr"], rates["false"]) <= 0.1
 
 
+def test_a_large_effect_beside_small_ones_is_not_split_between_its_copies():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 12))
+    y = 4 * X[:, 0] + 0.35 * X[:, 2:].sum(axis=1) + rng.logistic(size=3000) > 0
+    X[:, 1] = 2.2 * X[:, 0]
+    sets = ds.DiffLogit(y, X).fit(n_permutations=39).signals["variables"]
+    assert [set(own) for own in sets if {"x1", "x2"} & set(own)] == [{"x1", "x2"}]
+
+
+def test_copying_each_row_within_its_cluster_narrows_no_set():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 5))
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    y, ids = 2 * X[:, 0] + rng.logistic(size=100) > 0, np.arange(100).repeat(60)
+    once = ds.DiffLogit(y, X).fit(n_permutations=39)
+    copied = ds.DiffLogit(y[ids], X[ids], clusters=ids).fit(n_permutations=39)
+    for results in (once, copied):
+        assert [set(own) for own in results.signals["variables"]] == [{"x1", "x2"}]
+
+
+def test_a_component_leaves_once_the_few_true_variables_are_in():
+    rng, kept = np.random.default_rng(0), 0
+    for _ in range(20):
+        X = rng.standard_normal((400, 100)) + 0.7 * rng.standard_normal((400, 1))
+        y = X[:, :5].sum(axis=1) + rng.logistic(size=400) > 0
+        study = Study(X, y.astype(np.intp), np.empty((400, 0)))
+        selection = SelectedLogit(X, study.Z, study.exchange)
+        kept += max(selection.select(y.astype(float), complete=False).chosen) >= 100
+    assert kept <= 4
+
+
 def test_slopes_that_cancel_in_each_variable_reach_the_global_test():
     rng = np.random.default_rng(2)
     X = rng.standard_normal((400, 4))

@@ -23,7 +23,6 @@ from diffstat.estimators.triangle import upper
 from diffstat.inference.edges import Edges
 
 _STEP = 1e-3  # of a correlation, for the slope of the latent one
-_FLAT = 1.1  # times the slope at zero: from here a chord counts as steeper
 _DENSE = 300  # variables, up to which a dense product is the faster
 
 
@@ -86,7 +85,7 @@ def _from_scores(
     fisher = np.divide(
         np.arctanh(latent), latent, out=np.ones(S.shape), where=latent != 0
     )
-    flat = (chord > _FLAT * at_zero) | (np.abs(latent) >= 0.99)
+    flat = np.abs(latent) >= 0.99
     slopes = (high - low) / (2 * _STEP)
     return (
         np.where(flat, np.maximum(slopes, chord), slopes),

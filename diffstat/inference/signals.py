@@ -6,7 +6,8 @@ of them that hold none of its variables.
 
 A model has some places, each empty or with one variable. Gibbs's sampler redraws one
 place at a time, from the Bayes factors of all the variables at once. The prior is
-uniform over a model's size, and then over its variables (Scott and Berger 2010).
+uniform over a model's size, and then over its variables (Scott and Berger 2010). But
+no variable has better than even odds, or a full model would take in every copy too.
 
 References
 ----------
@@ -113,7 +114,7 @@ def _sample(
     def chances(evidence: Evidence, others: tuple[int, ...]) -> tuple[Indices, Array]:
         k, logs = len(others), np.append(evidence(list(others)), 0)
         logs[list(others)] = -np.inf
-        logs[:p] += np.log((k + 1) / (p - k) / (places - k))
+        logs[:p] += np.log(min((k + 1) / (p - k), 1) / (places - k))
         weights = softmax(logs)
         likely = np.flatnonzero(weights > 1e-3 / p)
         return likely, weights[likely]
