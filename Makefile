@@ -1,4 +1,4 @@
-# Each target does its own set-up; all it needs is Python 3.11+ and a C compiler.
+# Each target does its own set-up; all it needs is Python 3.14+ and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGED := pyproject.toml setup.py MANIFEST.in README.md \
@@ -31,22 +31,18 @@ dist/built: $(PACKAGED) | .tools/ready
 	mv build/wheel/*.tar.gz dist
 	touch $@
 
-# anndata is tested here, as it would hold the other tests to an older pandas.
 check-wheel: dist/built
 	$(PYTHON) .ci/check_archives.py dist/*.tar.gz dist/*.whl
 	$(PYTHON) -m venv --clear build/clean
 	build/clean/bin/python -m pip install --quiet --no-compile dist/*.whl
 	build/clean/bin/python .ci/check_install.py
-	build/clean/bin/python -m pip install --quiet --no-compile "$$(ls dist/*.whl)[anndata]" pytest
-	cd build/clean && bin/python -m pytest $(CURDIR)/tests/test_anndata.py
 
 # The wheel was built against the newest SciPy and Cython, as a user's would be.
-# scikit-learn 1.6's estimator checks do not import without SCIPY_ARRAY_API.
 test-lowest: dist/built
 	$(PYTHON) -m venv --clear build/lowest
 	.tools/bin/uv pip install --python build/lowest --resolution lowest-direct \
 	    --requirements pyproject.toml --all-extras --group test dist/*.whl
-	cd build/lowest && SCIPY_ARRAY_API=1 bin/python -m pytest $(CURDIR)/tests/test_*.py
+	cd build/lowest && bin/python -m pytest $(CURDIR)/tests/test_*.py
 
 # Needs GCC on Linux. New memory is filled with NaN, to show reads of what was never
 # written. Python itself leaves memory unfreed at exit, so leaks are not reported.
@@ -69,8 +65,9 @@ benchmark: .venv/built | .peers/r .peers/adelie
 	micromamba create --yes --prefix $(abspath $@) --channel conda-forge r-glassofast
 
 # Each Python peer gets an environment of its own, as their requirements clash.
+# adelie has no build for later versions of Python.
 .peers/%:
-	$(PYTHON) -m venv $@
+	micromamba create --yes --prefix $(abspath $@) --channel conda-forge python=3.12 pip
 	$@/bin/python -m pip install --quiet $*
 
 $(BIN)/python:
@@ -81,12 +78,10 @@ $(BIN)/python:
 	touch $@
 
 .venv/tested: pyproject.toml | .venv/built
-	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group dev
 	touch $@
 
 .tools/ready: pyproject.toml
 	$(PYTHON) -m venv .tools
-	.tools/bin/python -m pip install --quiet --upgrade "pip>=25.1"
 	.tools/bin/python -m pip install --quiet --group release
 	touch $@

@@ -50,7 +50,7 @@ def squares(X: Array) -> Array:
     return np.einsum("ij,ij->j", X, X)
 
 
-def nonzero(scale: Array | float) -> Array:
+def nonzero(scale: Array | Indices | float) -> Array:
     """A divisor that leaves constant columns at zero."""
     return np.where(scale > 0, scale, 1)
 

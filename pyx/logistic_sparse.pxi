@@ -40,7 +40,7 @@ cdef class SparseColumns(Columns):
         self.offset = offset
         self.starts = X.indptr.astype(np.intp)
         # One spare entry lets an empty last column have an address.
-        self.rows = np.append(X.indices, 0).astype(np.intc)
+        self.rows = np.pad(X.indices, (0, 1)).astype(np.intc)
         self.values = np.append(values / np.where(self.scale, self.scale, 1)[owner], 0)
         self.vector = np.zeros(self.n)
         self.scan_error = 2e-7

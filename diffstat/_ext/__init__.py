@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 try:
     _FEATURES = import_module("numpy._core._multiarray_umath").__cpu_features__
-except (ImportError, AttributeError):  # the name is private; the baseline runs anywhere
+except ImportError, AttributeError:  # the name is private; the baseline runs anywhere
     _FEATURES = {}
 
 _NEEDS = {

@@ -1,5 +1,7 @@
 """The options that say where the data are and what their columns mean."""
 
+from __future__ import annotations
+
 import csv
 import dataclasses
 import functools
@@ -163,7 +165,7 @@ class DataOptions:
                 self.told.add(note)
                 click.echo(f"Note: {note}", err=True)
 
-    def read(self) -> tuple["pd.DataFrame", str, dict[str, str]]:
+    def read(self) -> tuple[pd.DataFrame, str, dict[str, str]]:
         """The table, its label column and its units. Notes go to standard error."""
         from diffstat.reading import Request, read_with_unit
 

@@ -1,5 +1,7 @@
 """Write a command's tables: checked before the work, and replaced in one step."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -56,19 +58,19 @@ def _table_path(_: Any, __: Any, path: Path | None) -> Path | None:
     return path
 
 
-def _pieces(table: "pd.DataFrame", ending: str) -> Iterator[str]:
+def _pieces(table: pd.DataFrame, ending: str) -> Iterator[str]:
     from diffstat.results.export import delimited, json_records
 
     separator = _SEPARATORS[ending]
     return delimited(table, separator) if separator else json_records(table)
 
 
-def print_table(table: "pd.DataFrame", ending: str) -> None:
+def print_table(table: pd.DataFrame, ending: str) -> None:
     """The columns as CSV, TSV or JSON records; text stays text in a spreadsheet."""
     click.echo("".join(_pieces(table, ending)), nl=False)
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write in the format that the path's ending names."""
     with replacing(path) as file:
         file.writelines(map(str.encode, _pieces(table, _ending(path))))

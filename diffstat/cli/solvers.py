@@ -25,6 +25,6 @@ def command() -> None:
             faults.append(" ".join(fault.split()))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
     if faults:
         click.echo("\n".join(["", *faults]))

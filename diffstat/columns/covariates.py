@@ -1,5 +1,7 @@
 """Decide whether a covariate is adjusted for as categories, or as one slope."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -13,7 +15,7 @@ from diffstat.columns.numbers import are_codes, are_whole, parse_numbers
 _MOST_VALUES = 20
 
 
-def as_categories(column: "pd.Series[Any]", n_units: int) -> "pd.Categorical | None":
+def as_categories(column: pd.Series[Any], n_units: int) -> pd.Categorical | None:
     """The covariate as categories, or None to leave it as it is.
 
     Categories are valid whether the values are codes or amounts, but a slope only if
@@ -39,7 +41,7 @@ def as_categories(column: "pd.Series[Any]", n_units: int) -> "pd.Categorical | N
     return None
 
 
-def independent_values(column: "pd.Series[Any]", units: "pd.Series[Any] | None") -> int:
+def independent_values(column: pd.Series[Any], units: pd.Series[Any] | None) -> int:
     """One for each unit, or if it varies in them and there are more, for each contrast.
 
     So n pairs give n, and a few donors give nearly all their cells to a cell's batch.
@@ -51,7 +53,7 @@ def independent_values(column: "pd.Series[Any]", units: "pd.Series[Any] | None")
     return max(count, len(column) - count) if varies else count
 
 
-def holds_codes(texts: "pd.Series[Any]", n_units: int) -> bool:
+def holds_codes(texts: pd.Series[Any], n_units: int) -> bool:
     """Whether text with digits is codes, not amounts, nor numbers with a slip."""
     counts = texts.value_counts()
     numbers, words = parse_numbers(counts.index.to_numpy(object))

@@ -1,5 +1,7 @@
 """Recognise columns that name or count the rows, and measure nothing."""
 
+from __future__ import annotations
+
 import math
 import re
 from typing import Any
@@ -63,7 +65,7 @@ def named_like_unit(name: str) -> bool:
     return bool(_UNIT_NAME.fullmatch(name) or _CLUSTER_NAME.fullmatch(name))
 
 
-def names_units(name: str, column: "pd.Series[Any]", labels: "pd.Series[Any]") -> bool:
+def names_units(name: str, column: pd.Series[Any], labels: pd.Series[Any]) -> bool:
     """Whether a column that is `named_like_unit` holds IDs, and ones that repeat.
 
     Under a name that could be a measure's, they must lie in runs of rows, or each in
@@ -92,7 +94,7 @@ def names_pairs(n_values: int, n_rows: int) -> bool:
     return n_values > 10 and 2 * n_values >= n_rows
 
 
-def is_row_number(name: str, column: "pd.Series[Any]") -> bool:
+def is_row_number(name: str, column: pd.Series[Any]) -> bool:
     """Whether a column only numbers the lines of the table that it was saved from."""
     if has_words(column):
         return False
@@ -148,13 +150,13 @@ def _serial_numbers(numbers: pd.DataFrame, first: list[str]) -> set[str]:
         numbers.columns[j]
         for j in np.flatnonzero(leads | rising).tolist()
         if not re.search(_MEASURED, numbers.columns[j], re.IGNORECASE)
-        and _is_serial(values[:, j], leads[j], alone, values.shape[1])
+        and _is_serial(values[:, j], bool(leads[j]), bool(alone), values.shape[1])
     }
 
 
 def _is_serial(values: Array, leads: bool, alone: bool, n_columns: int) -> bool:
     """Whole numbers that never repeat, and are too orderly to have been measured."""
-    n, low, high = len(values), values.min(), values.max()
+    n, low, high = len(values), float(values.min()), float(values.max())
     if not (low >= 0 and high < math.inf and are_whole(values)):
         return False
     if len(np.unique(values)) < n:
@@ -169,5 +171,5 @@ def _is_serial(values: Array, leads: bool, alone: bool, n_columns: int) -> bool:
         no_chance = math.lgamma(n + 1) > math.log(1000 * n_columns)
         return counts or (issued and no_chance)
     # The birthday problem: the chance that n draws from this range all differ.
-    all_differ = np.prod(1 - np.arange(n) / (high - low + 1))
+    all_differ = float(np.prod(1 - np.arange(n) / (high - low + 1)))
     return rising or all_differ < 0.01 or (alone and low >= 1000 and high < 1.1 * low)

@@ -1,5 +1,7 @@
 """Read cells as numbers, and tell the digits that are codes from those that measure."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Collection
 from typing import Any
@@ -50,7 +52,7 @@ def parse_numbers(
     return numbers, present & pd.isna(numbers)
 
 
-def has_words(cells: "NDArray[Any] | pd.Series[Any]", decimal: str = ".") -> bool:
+def has_words(cells: NDArray[Any] | pd.Series[Any], decimal: str = ".") -> bool:
     """Whether any cell is a word. Most text shows one in its first cells."""
     given = np.asarray(cells, object)
     return any(parse_numbers(part, decimal)[1].any() for part in (given[:9], given[9:]))

@@ -1,5 +1,7 @@
 """What `compare` returns."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from diffstat.comparison.tables import RouteTables
@@ -49,7 +51,7 @@ class Comparison(RouteTables):
         choice = self.recommendation or "none"
         return f"<Comparison of routes: {choice} recommended; see summary()>"
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """The comparison on one page.
 
         Returns
@@ -62,8 +64,8 @@ class Comparison(RouteTables):
         return summarise(self)
 
     def plot_learning_curves(
-        self, ax: "Axes | None" = None, *, measure: str = "error"
-    ) -> "Axes":
+        self, ax: Axes | None = None, *, measure: str = "error"
+    ) -> Axes:
         """Each route's held-out loss against its training rows.
 
         Parameters

@@ -1,5 +1,7 @@
 """Two real data sets to try things on. README.md here gives their credits."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,7 @@ __all__ = ["NAMES", "load", "path"]
 NAMES = ("wdbc", "parkinson")
 
 
-def load(name: str) -> "pd.DataFrame":
+def load(name: str) -> pd.DataFrame:
     """Load a bundled table, whose label column is ``group``.
 
     Parameters

@@ -59,7 +59,7 @@ class Plan(ABC):
     paired: bool = False
     cluster_rows: float | None = field(default=None, metadata={"optional": True})
 
-    def reversed(self) -> "Plan":
+    def reversed(self) -> Plan:
         """The same, with the groups in the other order."""
         return replace(self, sizes=self.sizes[::-1])
 

@@ -88,7 +88,7 @@ class StandardisedLogisticLoss(LogisticLoss):
     def __init__(self, study: Study) -> None:
         self.X = self.design = _Design(study)
         self.y, self.free = study.y.astype(float), self.design.free
-        self.nobs, self._mean_square = len(self.y), 1.0
+        self.nobs, self._mean_square = len(self.y), np.float64(1)
 
     def hessian(self, theta: Array) -> GramHessian:
         return _Hessian(self.X, super().hessian(theta).weights)

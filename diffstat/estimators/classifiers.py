@@ -26,7 +26,7 @@ class Classifier(ABC):
     def sparsity(self) -> int:
         """The paper's s, the terms in use, or for a network per group its degree d."""
 
-    def reversed(self) -> "Classifier":
+    def reversed(self) -> Classifier:
         """The rule for the first group; those that `fit` gives have one."""
         raise NotImplementedError
 
@@ -68,7 +68,7 @@ class LinearClassifier(_Linear):
     covariate_slopes: Array
     loss = "logistic"
 
-    def reversed(self) -> "LinearClassifier":
+    def reversed(self) -> LinearClassifier:
         return LinearClassifier(
             -self.intercept, self.centre, -self.slopes, -self.covariate_slopes
         )
@@ -91,7 +91,7 @@ class NaiveClassifier(_Linear):
     slopes: Array
     loss = "isotropic"
 
-    def reversed(self) -> "NaiveClassifier":
+    def reversed(self) -> NaiveClassifier:
         return replace(self, intercept=-self.intercept, slopes=-self.slopes)
 
     def log_odds(self, X: Array, Z: Array) -> Array:
@@ -114,7 +114,9 @@ class Margins:
     def standardise(self, X: Array, Z: Array) -> list[Array]:
         """The rows as each group would see them."""
         if self.knots.size:
-            X = np.column_stack(list(map(np.interp, X.T, self.knots, self.scores)))
+            X = np.column_stack(
+                list(map(np.interp, X.T, self.knots, self.scores, strict=True))
+            )
         return [
             (X - self.centre[g] - Z @ self.adjustment[g]) / self.scale[g]
             for g in range(len(self.centre))
@@ -130,7 +132,7 @@ class QuadraticClassifier(Classifier):
     precisions: tuple[Array, Array]
     loss = "graphical"
 
-    def reversed(self) -> "QuadraticClassifier":
+    def reversed(self) -> QuadraticClassifier:
         own = self.margins
         margins = replace(
             own, centre=own.centre[::-1], adjustment=own.adjustment[::-1],
@@ -147,7 +149,7 @@ class QuadraticClassifier(Classifier):
 
     def log_odds(self, X: Array, Z: Array) -> Array:
         seen = self.margins.standardise(X, Z)
-        first, second = map(_form, seen, self.precisions, seen)
+        first, second = map(_form, seen, self.precisions, seen, strict=True)
         return self._constant + (first - second) / 2
 
     def sparsity(self) -> int:
@@ -204,7 +206,7 @@ class NoClassifier(Classifier):
     diagonals: Array | None = None
     loss = "isotropic"  # each parameter stands alone, as means do
 
-    def reversed(self) -> "NoClassifier":
+    def reversed(self) -> NoClassifier:
         return self
 
     def log_odds(self, X: Array, Z: Array) -> Array:

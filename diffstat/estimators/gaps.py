@@ -34,7 +34,7 @@ class Gaps:
         self.share = np.maximum(self.counts, 1) / self.n
         self._last = self
 
-    def resized(self, n: int) -> "Gaps":
+    def resized(self, n: int) -> Gaps:
         """The same for a group of ``n`` rows, as shuffled clusters may give."""
         if n == self.n:
             return self
@@ -43,7 +43,7 @@ class Gaps:
             self._last = last = Gaps(self.present.take(rows, axis=1) > 0, self.least)
         return last
 
-    def turned(self, share: float) -> "Gaps":
+    def turned(self, share: float) -> Gaps:
         """The same, moved on by this share of the rows, so that any row may get any."""
         if not share:
             return self

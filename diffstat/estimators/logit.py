@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from diffstat.solvers.registry import Method
 from diffstat.study import Study
 from diffstat.study.adjusted import Adjusted
 from diffstat.study.imputation import imputed
-
-T = TypeVar("T")
 
 
 def group_means(study: Study) -> Array:
@@ -84,7 +81,7 @@ class LogisticLasso(Estimator):
         problem = LogisticProblem(self.design.joined(), self.y, weights)
         return list(self.method.path(problem, alphas))
 
-    def _bounded(self, solve: Callable[[Array], T], scale: Array, least: float) -> T:
+    def _bounded[T](self, solve: Callable[[Array], T], scale: Array, least: float) -> T:
         """Solve with the weights for these spreads, at penalties down to ``least``."""
         p = self.candidates
         weights = nonzero(scale)

@@ -33,9 +33,10 @@ class Networks(Association):
         centre, adjustment, scale = [], [], []
         overall = np.nan_to_num(X - np.fmax.reduce(X, axis=0)).std(axis=0)
         for g, member in enumerate(self.members):
-            own, covariates, counts = X[member], Z[member], self.study.sizes[g]
+            own, covariates = X[member], Z[member]
+            counts = self.gaps[g].counts if self.gaps else self.study.sizes[g]
             if self.gaps:
-                own, counts = filled_by_fit(own, basis(covariates)), self.gaps[g].counts
+                own = filled_by_fit(own, basis(covariates))
             rows = own - own.mean(axis=0)
             centred = covariates - covariates.mean(axis=0)
             units = nonzero(Z.std(axis=0))

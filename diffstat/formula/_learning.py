@@ -1,7 +1,5 @@
 """Learn a formula's `Recipe` from the fitted rows: its levels, contrasts and scales."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product

@@ -1,7 +1,5 @@
 """Where a factor's values come from: a column, or an expression of columns."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import unicodedata

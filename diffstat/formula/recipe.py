@@ -4,8 +4,6 @@ A column of the design is a copy of one in the data, or a product of factors' co
 Nothing here depends on how formulaic would parse the formula or choose its contrasts.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

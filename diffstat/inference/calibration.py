@@ -47,7 +47,7 @@ class Calibration:
 
     def at_floor(self, values: Array | float) -> Mask:
         """Whether q-values, or p-values of one test, are the least the draws allow."""
-        return np.less_equal(values, (1 + 1e-6) / (self.n_permutations + 1))
+        return np.asarray(values) <= (1 + 1e-6) / (self.n_permutations + 1)
 
     def critical_score(self, alpha: float) -> float:
         """The least absolute score whose p-value is at most ``alpha``."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from diffstat._checks import require_count, require_fraction
 from diffstat._typing import Array, Labels
 from diffstat.resampling import run_tasks
 from diffstat.study import Exchange
-
-T = TypeVar("T")
 
 _COUNTS = (199, 499, 999, 1999, 4999, 9999)
 
@@ -28,7 +26,7 @@ class Scores(NamedTuple):
     evidence: Array | None = None
     strength: Array | None = None
 
-    def rows(self, part: slice) -> "Scores":
+    def rows(self, part: slice) -> Scores:
         extras = (None if draws is None else draws[part] for draws in self[1:])
         return Scores(self.z[part], *extras)
 
@@ -91,7 +89,9 @@ class Sampler:
         usual = max(count for count in _COUNTS if count <= max(affordable, _COUNTS[0]))
         return self.asked or max(usual, math.ceil(10 / self.fdr) - 1)
 
-    def run(self, null: Null, reduce: Callable[[Scores], T], label: str) -> Iterator[T]:
+    def run[T](
+        self, null: Null, reduce: Callable[[Scores], T], label: str
+    ) -> Iterator[T]:
         """``reduce`` of each batch of draws. Running again gives the same draws."""
 
         def task(k: int, rng: np.random.Generator) -> T:

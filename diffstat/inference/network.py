@@ -179,7 +179,7 @@ def shrinkage_allowance(first: Edges, second: Edges) -> Array:
     ratios = (
         np.maximum(g.debiased_diagonal / g.theta.diagonal, 1) for g in (first, second)
     )
-    return np.minimum(edge_products(np.sqrt(math.prod(ratios))), _MOST_ALLOWED)
+    return np.minimum(edge_products(np.sqrt(np.multiply(*ratios))), _MOST_ALLOWED)
 
 
 def to_correlations(values: Array) -> Array:

@@ -26,7 +26,7 @@ class OwnEdges(NamedTuple):
     errors: Array
     freedom: list[int]
 
-    def of(self, *groups: int) -> "OwnEdges":
+    def of(self, *groups: int) -> OwnEdges:
         rows = list(groups)
         freedom = [self.freedom[g] for g in groups]
         return OwnEdges(self.values[rows], self.errors[rows], freedom)
@@ -42,7 +42,7 @@ class Centrality:
     qvalues: Array
     stability: Array  # of a whole measure
 
-    def reversed(self) -> "Centrality":
+    def reversed(self) -> Centrality:
         return replace(self, values=self.values[::-1], stability=self.stability[::-1])
 
 
@@ -102,7 +102,7 @@ class Inference:
             "statistic": self.estimate.params[places] / self.bse[places],
         }
 
-    def reversed(self) -> "Inference":
+    def reversed(self) -> Inference:
         """The same, with the other group as the reference."""
         null, far = self.calibration, self.far_params
         if (strength := null.strength) is not None:

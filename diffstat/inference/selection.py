@@ -151,7 +151,7 @@ class SelectedLogit:
             t = t if components else t[:p]
             # Lenient, as leaving a cause out does more harm than letting noise in.
             level = min(max(0.5, len(chosen) / 10) / p, 0.3)
-            if self.normal(t.max()) < -ndtri(level / 2):
+            if self.normal(t.max(keepdims=True)) < -ndtri(level / 2):
                 break
             chosen.append(first_largest(t))
             A, fit = self._fit(y, chosen, np.append(fit.coef, 0))

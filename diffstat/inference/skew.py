@@ -68,7 +68,7 @@ def bootstrap(shift: MeanShift, count: int, batch: int) -> Null:
         for part in pieces(p, n, least=8):
             samples = exchange.samples(shift.residuals(part))
             means, variances, freedom = np.stack(
-                list(map(_resampled, samples, weights)), axis=1
+                list(map(_resampled, samples, weights, strict=True)), axis=1
             )
             # A resample of one repeated value is no evidence.
             varies = variances.all(axis=0)

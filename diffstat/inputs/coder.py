@@ -1,5 +1,7 @@
 """Read new rows as a model read its own."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -24,9 +26,9 @@ class RowCoder:
 
     columns: list[Hashable]  # all that were given, analysed or not
     analysed: list[int]
-    formula: "Encoder | None"
+    formula: Encoder | None
     covariate_columns: list[Hashable]
-    covariates: "Encoder | None"
+    covariates: Encoder | None
     normalizer: Normalizer | None = field(default=None, metadata={"optional": True})
 
     def encode(self, exog: Any, covariates: Any) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """Bring a model's arguments into one form: aligned, labelled and numeric."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,7 +45,7 @@ def as_frame(values: Any, name: str, prefix: str) -> pd.DataFrame:
     return frame
 
 
-def _as_series(values: Any, name: str) -> "pd.Series[Any]":
+def _as_series(values: Any, name: str) -> pd.Series[Any]:
     """One value to a row."""
     values = to_pandas(values)
     shape = np.shape(values)
@@ -55,7 +57,7 @@ def _as_series(values: Any, name: str) -> "pd.Series[Any]":
 
 
 def aligned(
-    part: Any, given: Any, rows: "pd.Index[Any]", by_label: bool, name: str
+    part: Any, given: Any, rows: pd.Index[Any], by_label: bool, name: str
 ) -> Any:
     """``part`` in the order of ``rows``: by label if both came with labels."""
     if len(part) != len(rows):
@@ -72,13 +74,13 @@ def aligned(
 
 
 def by_row(
-    values: Any, rows: "pd.Index[Any]", by_label: bool, name: str
-) -> "pd.Series[Any]":
+    values: Any, rows: pd.Index[Any], by_label: bool, name: str
+) -> pd.Series[Any]:
     """One value for each of ``rows``, in their order."""
     return aligned(_as_series(values, name), values, rows, by_label, name)
 
 
-def unit_ids(ids: Any, data: pd.DataFrame, role: str) -> "pd.Series[Any]":
+def unit_ids(ids: Any, data: pd.DataFrame, role: str) -> pd.Series[Any]:
     """The IDs that ``ids`` holds, or names among the columns or the index."""
     if np.ndim(to_pandas(ids)) == 0:
         if ids in data.columns:
@@ -112,7 +114,7 @@ def as_numbers(frame: pd.DataFrame) -> Array:
         frame.to_numpy(float) if plain else frame.to_numpy(float, na_value=np.nan)
     )
     if any(np.isinf(block).any() for block in _blocks(X)):
-        i, j = np.argwhere(np.isinf(X))[0]
+        i, j = np.argwhere(np.isinf(X))[0].tolist()
         raise ValueError(
             f"column {frame.columns[j]!r} is infinite in row {frame.index[i]}"
         )
@@ -135,7 +137,7 @@ class Designed(NamedTuple):
     adjusted_for: dict[str, int]
     notes: list[str]
     formula: str | None = None
-    encoder: "Encoder | None" = None
+    encoder: Encoder | None = None
 
 
 def is_copy(X: Array, frame: pd.DataFrame) -> bool:
@@ -179,7 +181,7 @@ def _as_slice(places: Indices) -> Indices | slice:
     return slice(places[0], places[-1] + 1) if run else places
 
 
-def _text_as_numbers(column: "pd.Series[Any]") -> Array:
+def _text_as_numbers(column: pd.Series[Any]) -> Array:
     if column.dtype.kind in "cmM" or isinstance(column.dtype, pd.CategoricalDtype):
         problem = f"has type {column.dtype}"
     else:

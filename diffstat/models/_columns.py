@@ -1,5 +1,7 @@
 """Decide which variables and covariates can be analysed."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -76,7 +78,7 @@ def too_few_values(study: Study, levels: Levels) -> Iterator[tuple[str, Mask]]:
             yield f"values from under two {unit} in {level}", count < 2
 
 
-def in_some_groups_only(study: Study, names: "pd.Index[Any]") -> list[Presence]:
+def in_some_groups_only(study: Study, names: pd.Index[Any]) -> list[Presence]:
     """Variables with no value in one group and several in another; the most first."""
     if not study.has_gaps:
         return []
@@ -86,7 +88,12 @@ def in_some_groups_only(study: Study, names: "pd.Index[Any]") -> list[Presence]:
     shares = (counts[places] / study.sizes).max(axis=1)
     places = places[np.argsort(-shares, kind="stable")]
     return list(
-        map(Presence, names[places].tolist(), map(tuple, counts[places].tolist()))
+        map(
+            Presence,
+            names[places].tolist(),
+            map(tuple, counts[places].tolist()),
+            strict=True,
+        )
     )
 
 
@@ -121,7 +128,7 @@ def _needed(Z: Array, y: Mask, room: float) -> Mask:
 
 
 def refuse_confounded(
-    study: Study, names: "pd.Index[Any]", label: str, levels: Levels
+    study: Study, names: pd.Index[Any], label: str, levels: Levels
 ) -> None:
     """Covariates that give the group away leave no comparison to make."""
     for a, b in combinations(range(len(levels)), 2):
@@ -129,9 +136,7 @@ def refuse_confounded(
         _refuse_between(study.without_variables().between(a, b), names, label, which)
 
 
-def _refuse_between(
-    study: Study, names: "pd.Index[Any]", label: str, which: str
-) -> None:
+def _refuse_between(study: Study, names: pd.Index[Any], label: str, which: str) -> None:
     Z = study.exchange.contrasts(study.Z)
     y, unpaired = study.y[study.exchange.rows], study.exchange.intercept
     directions = basis(Z, unpaired)

@@ -1,5 +1,7 @@
 """Decide whether and how the variables are normalised, and say so."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +39,8 @@ class Normalized(NamedTuple):
 def normalized(
     X: Array,
     asked: str | None,
-    names: "pd.Index[Any]",
-    rows: "pd.Index[Any]",
+    names: pd.Index[Any],
+    rows: pd.Index[Any],
     smallest_group: int,
 ) -> Normalized:
     """``X`` on the scale that was asked for or, by default, that counts need."""
@@ -54,7 +56,7 @@ def normalized(
     if kind == "none":
         return Normalized(X, None, [], [])
     if (wrong := X < 0 if kind == "log" else ~(X >= 0)).any():
-        i, j = np.argwhere(wrong)[0]
+        i, j = np.argwhere(wrong)[0].tolist()
         raise ValueError(
             f"normalize={kind!r} cannot take {X[i, j]:g}, which column {names[j]!r} "
             f"has in row {rows[i]}. Correct it, leave out the column, or pass "
@@ -90,7 +92,7 @@ def normalized(
     return Normalized(X, normalizer, left_out, notes, depths)
 
 
-def _check_depths(counts: Array, rows: "pd.Index[Any]") -> list[str]:
+def _check_depths(counts: Array, rows: pd.Index[Any]) -> list[str]:
     """Refuse failed samples, and name those that are too shallow to be made alike."""
     if counts.shape[1] < 2:
         raise ValueError(

@@ -1,5 +1,7 @@
 """Decide which rows are analysed, and in which group."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ PICK_TWO = (
 )
 
 
-def levels_of(labels: "pd.Series[Any]", name: str, reference: Any, most: int) -> Levels:
+def levels_of(labels: pd.Series[Any], name: str, reference: Any, most: int) -> Levels:
     """From two to ``most`` labels."""
     present = labels.dropna()
     if isinstance(labels.dtype, pd.CategoricalDtype):
@@ -48,9 +50,8 @@ def levels_of(labels: "pd.Series[Any]", name: str, reference: Any, most: int) ->
     return tuple(levels)
 
 
-def group_codes(labels: "pd.Series[Any]", levels: Levels) -> Indices:
+def group_codes(labels: pd.Series[Any], levels: Levels) -> Indices:
     """Each row's place among the levels; -1 where it has no label."""
-    # Both as objects, or pandas 2 would warn as it inferred a type for dates.
     return pd.Index(levels, dtype=object).get_indexer(pd.Index(labels, dtype=object))
 
 
@@ -68,8 +69,8 @@ def refuse_matrices(X: Array, group: Indices) -> None:
 
 
 def complete_rows(
-    tables: list[tuple[Array, "pd.Index[Any]"]],
-    rows: "pd.Index[Any]",
+    tables: list[tuple[Array, pd.Index[Any]]],
+    rows: pd.Index[Any],
     missing: str,
 ) -> tuple[Mask, Gaps]:
     """The rows with no NaN in these tables, and how many each column lacks."""
@@ -80,7 +81,7 @@ def complete_rows(
         if not absent.any():
             continue
         if missing == "raise":
-            i, j = np.argwhere(absent)[0]
+            i, j = np.argwhere(absent)[0].tolist()
             raise ValueError(
                 f"column {columns[j]!r} has a missing value (NaN) in row {rows[i]}. "
                 "Pass missing='available' to use the other cells, or missing='drop'."
@@ -116,7 +117,7 @@ def require_enough(
             )
 
 
-def describe_gaps(X: Array, names: "pd.Index[Any]") -> list[str]:
+def describe_gaps(X: Array, names: pd.Index[Any]) -> list[str]:
     """A note on the variables that lack values, if any do."""
     counts = np.isnan(X).sum(axis=0)
     worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -1,5 +1,7 @@
 """Decide which rows belong together: as one subject's, or in one cluster."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +19,10 @@ class Units(NamedTuple):
     """Each row's code, and each code's ID."""
 
     codes: Indices
-    ids: "pd.Index[Any]"
+    ids: pd.Index[Any]
 
     @classmethod
-    def of(cls, ids: "pd.Series[Any]", role: str) -> "Units":
+    def of(cls, ids: pd.Series[Any], role: str) -> Units:
         if ids.isna().any():
             column = "" if ids.name is None else f" of column {ids.name!r}"
             row = ids.index[ids.isna()][0]
@@ -53,8 +55,8 @@ def keep_rows(
     group: Indices,
     levels: Levels,
     least: int,
-    pairs: "pd.Series[Any] | None",
-    clusters: "pd.Series[Any] | None",
+    pairs: pd.Series[Any] | None,
+    clusters: pd.Series[Any] | None,
     complete: Mask,
     gaps: Gaps,
 ) -> Kept:

@@ -67,7 +67,7 @@ def _rows_with(
 
     def refuse(wrong: Any, fault: str) -> None:
         if wrong.any():
-            i, j = np.argwhere(wrong)[0]
+            i, j = np.argwhere(wrong)[0].tolist()
             raise ValueError(
                 f"the matrix of {label} {fault} at {names[i]!r}, {names[j]!r}"
             )

@@ -1,5 +1,7 @@
 """From labelled data to a checked sample, and the layout that describes it."""
 
+from __future__ import annotations
+
 import dataclasses
 import sys
 from collections.abc import Hashable, Iterator, Mapping
@@ -266,7 +268,7 @@ class GroupData(Named):
     def _usable_columns(
         self,
         study: Study,
-        names: "pd.Index[Any]",
+        names: pd.Index[Any],
         levels: Levels,
         known: list[tuple[str, Mask]],
     ) -> tuple[Mask, list[str]]:

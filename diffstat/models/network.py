@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn
 
 from diffstat._arrays import basis
 from diffstat._footprint import network_jobs
@@ -32,8 +32,6 @@ from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION, PRECISION
 from diffstat.results.results import RegularizedResults
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
-
-T = TypeVar("T")
 
 _MOST_NAMED = 1000
 _TARGETS = {e.key: e for e in (PARTIAL_CORRELATION, CORRELATION, PRECISION)}
@@ -155,7 +153,7 @@ class DiffNetwork(DiffModel):
         *,
         labels: tuple[Any, Any] = ("first", "second"),
         target: str = "partial_correlation",
-    ) -> "DiffNetwork":
+    ) -> DiffNetwork:
         """Build the model from two covariance matrices, assuming Gaussian rows.
 
         There are no normal scores, cross-validation, stability selection or prediction.
@@ -254,7 +252,7 @@ class DiffNetwork(DiffModel):
             ),
         }
 
-    def _whole(
+    def _whole[T](
         self, work: Callable[..., T], study: Study, *more: Any, **named: Any
     ) -> T:
         """Work that is never done in tiles, and so needs memory for all the pairs."""

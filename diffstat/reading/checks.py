@@ -51,7 +51,7 @@ def refuse_summary_rows(table: Table, request: Request) -> None:
             level = 1e-3 if rows[last] == len(frame) - 1 else 1e-4
             if kind := _summary_of(part[:last], part[last], level):
                 problem = f"this is the {kind} of the rows above; {advice}"
-                raise table.error(problem, frame.index[rows[last]])
+                raise table.error(problem, frame.index[int(rows[last])])
 
 
 def _summary_of(above: Array, row: Array, level: float) -> str | None:
@@ -62,8 +62,8 @@ def _summary_of(above: Array, row: Array, level: float) -> str | None:
         return None
     spread = np.nanstd(above, axis=0)
     # The row may have been rounded to its last decimal.
-    decimals = sum(np.round(row, k) != row for k in range(9))
-    decimals = np.maximum(decimals, np.floor(np.median(decimals)))  # 20.0 beside 9.8
+    own = np.count_nonzero([np.round(row, k) != row for k in range(9)], axis=0)
+    decimals = np.maximum(own, np.floor(np.median(own)))  # 20.0 beside 9.8
     slack = 0.5 * 10.0**-decimals * (1 + 1e-6) + 1e-9 * np.abs(row)
     total = np.nansum(above, axis=0)
     if (np.abs(row - total) <= 1e-4 * np.abs(total)).sum() > max(1, len(row) / 2):

@@ -1,5 +1,7 @@
 """What the user asked of a file, and the role that this gives each column."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -31,7 +33,7 @@ class MissingCodes:
     by_column: Mapping[str, frozenset[str]]
 
     @classmethod
-    def of(cls, given: Any) -> "MissingCodes":
+    def of(cls, given: Any) -> MissingCodes:
         def spelt(codes: Any) -> frozenset[str]:
             several = isinstance(codes, Iterable) and not isinstance(codes, str)
             return frozenset(map(by_value, codes if several else [codes])) or _NONE
@@ -59,7 +61,7 @@ class Request:
     levels: Sequence[object] | None
     keep: list[str]
     drop: list[str]
-    usage: "Usage | None"  # of the formula
+    usage: Usage | None  # of the formula
     has_sheet: bool  # a sample sheet
     key: str | None
     missing: MissingCodes
@@ -80,7 +82,7 @@ class Request:
         formula: str | None,
         na_values: Any,
         **options: Any,
-    ) -> "Request":
+    ) -> Request:
         """From the options as they were given."""
         if not n_files or (options["has_sheet"] and n_files > 1):
             raise ValueError(

@@ -1,5 +1,7 @@
 """Everything that a fit found, and the tables that follow from it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -47,12 +49,12 @@ class Rows(NamedTuple):
     """The data of a live fit, and the work on them that is put off until asked for."""
 
     study: Study
-    labels: "pd.Index[Any]"
+    labels: pd.Index[Any]
     plan: Callable[[], Plan]
     estimator: Callable[[], Estimator] | None  # to solve at other penalties
     depths: Array | None = None  # each row's total, if they were counts
     sets: Callable[[Sequence[Indices]], tuple[Array, Array]] | None = None
-    contrast: Callable[[int, int], "Fit"] | None = None  # fits two of several groups
+    contrast: Callable[[int, int], Fit] | None = None  # fits two of several groups
     signals: Callable[[], list[Signal]] | None = None
     edges: Callable[[], OwnEdges] | None = None
     centrality: Callable[[Indices | None], Centrality] | None = None
@@ -127,10 +129,10 @@ class Fit:
         return list(combinations(range(len(self.layout.levels)), 2))
 
     @cached_property
-    def _contrasts(self) -> dict[tuple[int, int], "Fit"]:
+    def _contrasts(self) -> dict[tuple[int, int], Fit]:
         return {}
 
-    def contrast(self, reference: int, other: int) -> "Fit":
+    def contrast(self, reference: int, other: int) -> Fit:
         """The tests of two of the groups, made when they are first wanted."""
         if reference > other:
             return self.contrast(other, reference)._reversed()
@@ -142,7 +144,7 @@ class Fit:
             self._contrasts[pair] = self._lend_edges(fit, *pair)
         return self._contrasts[pair]
 
-    def _lend_edges(self, part: "Fit", *groups: int) -> "Fit":
+    def _lend_edges(self, part: Fit, *groups: int) -> Fit:
         """A group's edges are the same in every contrast."""
         rows, saved = part.rows, self.saved_edges and self.saved_edges.of(*groups)
         if rows and rows.edges:
@@ -152,7 +154,7 @@ class Fit:
     def _edges_of(self, *groups: int) -> OwnEdges:
         return self.edges.of(*groups)
 
-    def _saved_contrast(self, pair: tuple[int, int]) -> "Fit":
+    def _saved_contrast(self, pair: tuple[int, int]) -> Fit:
         assert self.saved_contrasts is not None
         saved = self.saved_contrasts[self.group_pairs.index(pair)]
         return replace(
@@ -162,7 +164,7 @@ class Fit:
             saved_contrasts=None,
         )  # fmt: skip
 
-    def _reversed(self) -> "Fit":
+    def _reversed(self) -> Fit:
         assert isinstance(self.inference, Inference)
         tests, rows, saved = self.inference.reversed(), self.rows, self.saved_adequacy
         if rows is not None:
@@ -184,9 +186,11 @@ class Fit:
         return self._lend_edges(fit, 1, 0)
 
     @property
-    def planned(self) -> "Fit":
+    def planned(self) -> Fit:
         """What the diagnostics describe: of several groups, the two smallest."""
-        return self.contrast(*sorted(np.argsort(self.layout.units, kind="stable")[:2]))
+        return self.contrast(
+            *sorted(np.argsort(self.layout.units, kind="stable")[:2].tolist())
+        )
 
     @cached_property
     def rate(self) -> Rate:

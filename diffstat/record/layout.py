@@ -1,5 +1,7 @@
 """The labels of an analysis: what its variables, groups and parameters are called."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -23,7 +25,7 @@ class Clusters:
     sizes: tuple[int, ...]
 
     @classmethod
-    def of(cls, study: Study) -> "Clusters | None":
+    def of(cls, study: Study) -> Clusters | None:
         exchange = study.exchange
         return cls(exchange.n_units, exchange.sizes) if study.clustered else None
 
@@ -67,9 +69,7 @@ class Layout:
             )
         return self.levels.index(level)
 
-    def between(
-        self, reference: int, other: int, clusters: Clusters | None
-    ) -> "Layout":
+    def between(self, reference: int, other: int, clusters: Clusters | None) -> Layout:
         """That of two of the groups."""
         levels, sizes, dropped = (
             (by_group[reference], by_group[other])
@@ -97,11 +97,11 @@ class Layout:
         return math.comb(len(self.variables), self.estimand.order)
 
     @cached_property
-    def columns(self) -> "pd.Index[Any]":
+    def columns(self) -> pd.Index[Any]:
         return pd.Index(self.variables, tupleize_cols=False)
 
     @cached_property
-    def index(self) -> "pd.Index[Any]":
+    def index(self) -> pd.Index[Any]:
         p = len(self.variables)
         if not self.estimand.on_edges:
             return self.labels(np.arange(p))
@@ -114,11 +114,11 @@ class Layout:
         """The variable, or the two, of each of these parameters."""
         return self.estimand.variables_of(places, len(self.variables))
 
-    def labels(self, places: Indices) -> "pd.Index[Any]":
+    def labels(self, places: Indices) -> pd.Index[Any]:
         """The labels of some parameters, without building those of all."""
         return self._index_of(*self.variables_of(places))
 
-    def _index_of(self, *codes: Any) -> "pd.Index[Any]":
+    def _index_of(self, *codes: Any) -> pd.Index[Any]:
         if not self.estimand.on_edges:
             return self.columns.take(*codes).rename("variable")
         levels: Any = [self.columns, self.columns]

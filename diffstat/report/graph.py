@@ -1,5 +1,7 @@
 """The difference network for networkx, and as GraphML for Cytoscape."""
 
+from __future__ import annotations
+
 import math
 import os
 import re
@@ -15,7 +17,7 @@ from diffstat.report.choosing import direction, require_network
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_networkx(fit: Fit) -> "nx.Graph[Any]":
+def to_networkx(fit: Fit) -> nx.Graph[Any]:
     require_network(fit, "a graph to export")
     layout, places = fit.layout, fit.selected
     graph = nx.Graph(estimate=layout.estimand.describe(), difference=direction(fit))

@@ -45,7 +45,9 @@ _RULES = {
 
 def _design(fit: Fit) -> list[str]:
     layout, estimand = fit.layout, fit.layout.estimand
-    first, *others = map("{} (n = {:,})".format, group_names(fit), layout.sizes)
+    first, *others = map(
+        "{} (n = {:,})".format, group_names(fit), layout.sizes, strict=True
+    )
     compared = f"{others[0]} with the reference group, {first},"
     if fit.is_screen:
         compared = f"the groups {', '.join([first, *others[:-1]])} and {others[-1]}"

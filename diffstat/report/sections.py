@@ -28,7 +28,7 @@ def _sortable(
     headings: list[str], names: list[str], shown: Any, exact: Any, last: Any, found: Any
 ) -> Table:
     """Each cell sorts by its exact value, spelt as JavaScript reads it."""
-    cells = map(zip, shown, (map(json.dumps, row) for row in exact))
+    cells = map(zip, shown, (map(json.dumps, row) for row in exact), strict=True)
     rows = list(zip(names, cells, last, found, strict=True))
     return {"headings": [text.replace("_", " ", 1) for text in headings], "rows": rows}
 

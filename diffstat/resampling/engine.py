@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from diffstat.resampling.process_wide import one_blas_thread
 from diffstat.resampling.progress import progress
 from diffstat.resampling.threads import on_threads
 
-T = TypeVar("T")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _in_task: ContextVar[bool] = ContextVar("in_task", default=False)
@@ -26,7 +24,7 @@ def as_entropy(rng: Seed) -> int:
     return int(as_generator(rng).integers(2**63))
 
 
-def run_tasks(
+def run_tasks[T](
     task: Callable[[int, np.random.Generator], T],
     count: int,
     entropy: int,
@@ -54,7 +52,7 @@ def run_tasks(
             yield result
 
 
-def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) -> T:
+def _run[T](task: Callable[[int, np.random.Generator], T], entropy: int, k: int) -> T:
     token = _in_task.set(True)
     try:
         checkpoint()
@@ -64,7 +62,7 @@ def _run(task: Callable[[int, np.random.Generator], T], entropy: int, k: int) ->
         _in_task.reset(token)
 
 
-def _start(
+def _start[T](
     run: Callable[[int], T], count: int, n_jobs: int | None, light: bool
 ) -> Generator[T]:
     from joblib import ParallelBackendBase, parallel_config

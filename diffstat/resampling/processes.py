@@ -4,18 +4,16 @@ import sys
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed
 
 from diffstat.resampling.parcel import Parcel, received
 
-T = TypeVar("T")
-
 _CHUNK = 8  # tasks for each worker in one call of joblib
 
 
-def on_processes(
+def on_processes[T](
     run: Callable[[int], T], count: int, jobs: int, backend: Any
 ) -> Generator[T]:
     """Yield ``run(k)`` in order."""

@@ -5,14 +5,11 @@ from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import TypeVar
 
 from diffstat._interrupt import stopped_by
 
-T = TypeVar("T")
 
-
-def on_threads(run: Callable[[int], T], count: int, jobs: int) -> Generator[T]:
+def on_threads[T](run: Callable[[int], T], count: int, jobs: int) -> Generator[T]:
     """Yield ``run(k)`` in order. Closing the generator stops the tasks under way."""
     if jobs <= 1:
         yield from map(run, range(count))

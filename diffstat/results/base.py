@@ -1,5 +1,7 @@
 """What the results of every kind of fit share."""
 
+from __future__ import annotations
+
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -76,17 +78,16 @@ class Results(Showing, Planning):
                 f"results.contrast({first!r}, {second!r})."
             )
 
-    def _series(self, values: Array, name: str) -> "pd.Series[float]":
-        # pandas 2 would share the array, and let a user's edit change the fit.
-        return pd.Series(values, self.record.layout.index, name=name, copy=True)
+    def _series(self, values: Array, name: str) -> pd.Series[float]:
+        return pd.Series(values, self.record.layout.index, name=name)
 
     @cached_property
-    def params(self) -> "pd.Series[float]":
+    def params(self) -> pd.Series[float]:
         """The estimates, by variable or by pair of variables."""
         return self._series(self.record.estimate.params, "estimate")
 
     @cached_property
-    def support(self) -> "pd.Index[Any]":
+    def support(self) -> pd.Index[Any]:
         """The part of the index of `params` that is reported as different."""
         return self.record.layout.labels(self.record.selected)
 
@@ -198,7 +199,7 @@ class Results(Showing, Planning):
             {**columns, "selected": selected}, self.record.layout.index, copy=False
         )
 
-    def summary(self, max_rows: int | None = 20) -> "Summary":
+    def summary(self, max_rows: int | None = 20) -> Summary:
         """The analysis on one page: a header, the support and diagnostics.
 
         Parameters

@@ -1,5 +1,7 @@
 """A table as CSV, TSV or JSON, a piece at a time: it may have millions of rows."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -16,14 +18,10 @@ def delimited(table: pd.DataFrame, separator: str) -> Iterator[str]:
     """The columns under their names; text stays text in a spreadsheet."""
     names = [for_spreadsheet(str(name)) for name in table.columns]
     for k, piece in enumerate(_pieces(table)):
-        # Python 3.11 quotes a cell's carriage return only if lines end in one too.
-        text = piece.apply(_as_text).to_csv(
+        yield piece.apply(_as_text).to_csv(
             sep=separator, header=False if k else names, index=False,
-            lineterminator="\r\n",
+            lineterminator="\n",
         )  # fmt: skip
-        parts = text.split('"')  # every other one is outside the quotes
-        parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
-        yield '"'.join(parts)
 
 
 def json_records(table: pd.DataFrame) -> Iterator[str]:
@@ -43,7 +41,7 @@ def _pieces(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     return (table.iloc[k : k + _ROWS] for k in range(0, len(table) or 1, _ROWS))
 
 
-def _as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _as_text(column: pd.Series[Any]) -> pd.Series[Any]:
     if column.dtype.kind in "biuf":
         return column
     codes, values = pd.factorize(column)  # names repeat, so each is escaped once

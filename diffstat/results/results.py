@@ -1,5 +1,7 @@
 """What `fit`, `fit_regularized` and `stability_selection` each return."""
 
+from __future__ import annotations
+
 import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -63,7 +65,7 @@ class StabilityResults(RegularizedResults):
         self.expected_false, self.cutoff = halves.expected_false, halves.cutoff
 
     @cached_property
-    def frequencies(self) -> "pd.Series[float]":
+    def frequencies(self) -> pd.Series[float]:
         """The share of the halves that selected each parameter."""
         return self._series(self._stability.frequencies, "frequency")
 
@@ -92,7 +94,7 @@ class InferenceResults(Results):
         assert isinstance(self.record.inference, Inference)
         return self.record.inference
 
-    def contrast(self, reference: Any, other: Any) -> "InferenceResults":
+    def contrast(self, reference: Any, other: Any) -> InferenceResults:
         """Two of the groups, as ordinary results: ``other`` minus ``reference``.
 
         The estimates, intervals and p-values are those of a fit to their rows alone,
@@ -124,28 +126,28 @@ class InferenceResults(Results):
         return InferenceResults(model, record)
 
     @cached_property
-    def borderline(self) -> "pd.Index[Any]":
+    def borderline(self) -> pd.Index[Any]:
         """What Monte Carlo error could move into `support`, or out of it."""
         return self.record.layout.labels(self.record.borderline)
 
     @cached_property
-    def bse(self) -> "pd.Series[float]":
+    def bse(self) -> pd.Series[float]:
         """Standard errors."""
         return self._series(self._inference("bse").bse, "std_err")
 
     @cached_property
-    def tvalues(self) -> "pd.Series[float]":
+    def tvalues(self) -> pd.Series[float]:
         """The estimates over their standard errors."""
         bse = self._inference("tvalues").bse
         return self._series(self.record.estimate.params / bse, "statistic")
 
     @cached_property
-    def pvalues(self) -> "pd.Series[float]":
+    def pvalues(self) -> pd.Series[float]:
         """Two-sided p-values, calibrated by permutation."""
         return self._series(self._calibration.pvalues, "pvalue")
 
     @cached_property
-    def qvalues(self) -> "pd.Series[float]":
+    def qvalues(self) -> pd.Series[float]:
         """The least false discovery rate at which each is in the support."""
         return self._series(self._calibration.qvalues, "qvalue")
 
@@ -272,11 +274,11 @@ class InferenceResults(Results):
 
     def plot_centrality(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         measure: str = "strength",
         communities: Any = None,
-    ) -> "Axes":
+    ) -> Axes:
         """For networks: one measure of `centrality` in each group.
 
         Parameters

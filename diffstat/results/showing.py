@@ -1,5 +1,7 @@
 """How results reach `diffstat.report`, whose libraries load only when called for."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Hashable
 from functools import partial
@@ -22,12 +24,12 @@ class Showing:
 
     def plot_network(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         max_edges: int = MOST_EDGES,
         communities: Any = None,
         positions: Any = None,
-    ) -> "Axes":
+    ) -> Axes:
         """For networks: the pairs that differ, drawn on the pooled network.
 
         Parameters
@@ -52,12 +54,12 @@ class Showing:
 
     def plot_networks(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         max_edges: int | None = None,
         communities: Any = None,
         positions: Any = None,
-    ) -> "Axes":
+    ) -> Axes:
         """For networks: each group's own, side by side on one layout.
 
         The pairs are the support and the pooled network's strongest. Outside the
@@ -81,8 +83,8 @@ class Showing:
         return networks(self.record, ax, max_edges, communities, positions)
 
     def plot_heatmap(
-        self, ax: "Axes | None" = None, *, max_variables: int = MOST_VARIABLES
-    ) -> "Axes":
+        self, ax: Axes | None = None, *, max_variables: int = MOST_VARIABLES
+    ) -> Axes:
         """For networks: the matrix of estimates, with the support marked.
 
         Parameters
@@ -101,11 +103,11 @@ class Showing:
 
     def plot_estimates(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         max_rows: int = MOST_ROWS,
         standardize: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """The strongest estimates; after `fit`, with 95% intervals.
 
         Parameters
@@ -124,9 +126,7 @@ class Showing:
 
         return estimates(self.record, ax, max_rows, standardize)
 
-    def plot_volcano(
-        self, ax: "Axes | None" = None, *, standardize: bool = True
-    ) -> "Axes":
+    def plot_volcano(self, ax: Axes | None = None, *, standardize: bool = True) -> Axes:
         """After `fit`: every estimate against its calibrated score.
 
         Parameters
@@ -142,7 +142,7 @@ class Showing:
 
         return volcano(self.record, ax, standardize)
 
-    def plot_samples(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_samples(self, ax: Axes | None = None) -> Axes:
         """The rows on their first two principal components, by group.
 
         Parameters
@@ -157,7 +157,7 @@ class Showing:
 
         return components(self.record, ax)
 
-    def plot_variable(self, variable: Hashable, ax: "Axes | None" = None) -> "Axes":
+    def plot_variable(self, variable: Hashable, ax: Axes | None = None) -> Axes:
         """One variable's values in each group, after any normalisation.
 
         Parameters
@@ -173,7 +173,7 @@ class Showing:
 
         return samples.variable(self.record, ax, variable)
 
-    def plot_path(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_path(self, ax: Axes | None = None) -> Axes:
         """For a penalised fit: the estimates along the penalties, and any CV curve.
 
         The path is solved now. Results loaded from a file have no rows to solve it
@@ -192,8 +192,8 @@ class Showing:
         return path(self.record, ax)
 
     def plot_power(
-        self, ax: "Axes | None" = None, *, variable: Hashable | None = None
-    ) -> "Axes":
+        self, ax: Axes | None = None, *, variable: Hashable | None = None
+    ) -> Axes:
         """Power by true difference: at these group sizes, twice and four times them.
 
         Parameters
@@ -217,7 +217,7 @@ class Showing:
         max_rows: int = 1000,
         communities: Any = None,
         margin: Any = None,
-        sets: "pd.DataFrame | None" = None,
+        sets: pd.DataFrame | None = None,
     ) -> str | None:
         """A self-contained report: verdict, plots, table, diagnostics and methods.
 
@@ -260,7 +260,7 @@ class Showing:
 
         return paragraph(self.record, also)
 
-    def to_networkx(self) -> "Graph[Any]":
+    def to_networkx(self) -> Graph[Any]:
         """For networks: every variable as a node, and the support as edges.
 
         Returns

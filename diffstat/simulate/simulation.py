@@ -1,5 +1,7 @@
 """A simulated table, its truth in the results' terms, and scores against that truth."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +36,7 @@ class Simulation:
     precisions: Array | None
     df: float | None
 
-    def difference(self, target: str | None = None) -> "pd.Series[float]":
+    def difference(self, target: str | None = None) -> pd.Series[float]:
         """The true values of a result's ``params``: group 1 minus group 0.
 
         Parameters
@@ -69,7 +71,7 @@ class Simulation:
         edges = pd.MultiIndex.from_arrays([names[i], names[j]], names=["var1", "var2"])
         return pd.Series(values[1] - values[0], edges, name="difference")
 
-    def support(self, target: str | None = None) -> "pd.Index[Any]":
+    def support(self, target: str | None = None) -> pd.Index[Any]:
         """The labels at which `difference` is not zero.
 
         Parameters
@@ -84,7 +86,7 @@ class Simulation:
         difference = self.difference(target)
         return difference.index[difference != 0]
 
-    def score(self, results: Results) -> "pd.Series[float]":
+    def score(self, results: Results) -> pd.Series[float]:
         """How well a fit recovers the truth of its own target.
 
         Parameters
@@ -174,7 +176,7 @@ class Simulation:
         return self.error_rate(results) - self.bayes_error()
 
     @property
-    def _variables(self) -> "pd.Index[Any]":
+    def _variables(self) -> pd.Index[Any]:
         return self.data.columns[1 : 1 + self.means.shape[1]].rename("variable")
 
     @property

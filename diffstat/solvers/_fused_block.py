@@ -26,7 +26,7 @@ class Block:
     own: Array
     shared: Array
 
-    def ascent(self, W: Array, T: Array) -> "fused.Ascent":
+    def ascent(self, W: Array, T: Array) -> fused.Ascent:
         return fused.Ascent(self.S, self.share, self.own, self.shared, W, T)
 
     def log_determinant(self, pair: Array) -> float:
@@ -89,7 +89,7 @@ def _interior_point(block: Block) -> Array:
     )
 
 
-def _gap(block: Block, ascent: "fused.Ascent", T: Array, W: Array) -> float:
+def _gap(block: Block, ascent: fused.Ascent, T: Array, W: Array) -> float:
     """The duality gap for a feasible W; NaN unless T and W are positive definite."""
     linear = block.share @ np.einsum("gij,gij->g", block.S, T) + ascent.penalty(T)
     gap = linear - block.log_determinant(T) - block.log_determinant(W) - T.shape[1]

@@ -6,7 +6,7 @@ An attempt that stalls goes on in double precision, and the last ones start from
 that is checked to be inside.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,8 @@ from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
 from diffstat.solvers import _glasso_rescue as rescue
 
-Block: TypeAlias = glasso.Block
-Status: TypeAlias = glasso.Status
+Block = glasso.Block
+Status = glasso.Status
 Index = NDArray[np.intc]
 
 _RELAXATION = 1.15  # to begin with; the ascent adapts it

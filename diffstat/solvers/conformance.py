@@ -143,7 +143,8 @@ def _signal(estimate: Array) -> float:
 
 def _solve_weighted(solver: Solver, weight: float) -> list[Array]:
     """Solve with uneven weights, of which this one is the signal's."""
-    problem, weights = _problem(solver.kind), np.linspace(0.7, 1.4, _P)
+    problem = _problem(solver.kind)
+    weights: Array = np.linspace(0.7, 1.4, _P)
     if solver.kind in ("means", "logistic"):
         weights[0] = weight
     else:

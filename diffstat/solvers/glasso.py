@@ -243,7 +243,9 @@ def _require_memory(problem: Problem, alphas: list[float]) -> None:
 
 def _has_no_zeros_imposed(problem: Problem, index: Index) -> bool:
     weights = problem.weights
-    return weights is None or np.triu(weights[np.ix_(index, index)], 1).max() < 1e50
+    return weights is None or bool(
+        np.triu(weights[np.ix_(index, index)], 1).max() < 1e50
+    )
 
 
 def checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:

@@ -103,7 +103,9 @@ def logistic_lasso_path(
 
 def solutions(path: LogisticPath) -> Iterator[Solution]:
     """A path's answers, as the plugin contract has them."""
-    return map(Solution, path.coef, path.gap, path.converged, path.intercept)
+    return map(
+        Solution, path.coef, path.gap, path.converged, path.intercept, strict=True
+    )
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ def _objective(problem: Fixed, alpha: float, solution: Solution) -> float:
     return float(loss + _bounds(problem, alpha)[used] @ np.abs(estimate[used]))
 
 
-def _entropy(chances: Array) -> float:
+def _entropy(chances: Array | float) -> float:
     return float(np.mean(entr(chances) + entr(1 - chances)))
 
 

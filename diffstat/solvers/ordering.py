@@ -26,7 +26,7 @@ def tied_ranks(values: Array, unit: float = 0.0) -> Indices:
     return ranks
 
 
-def least_tied(values: Array, unit: float = 0.0) -> Array:
+def least_tied(values: Array | float, unit: float = 0.0) -> Array:
     """The least number that ties with each value."""
     return np.minimum(
         values * (1 - np.sign(values) * ROUNDING), values - ROUNDING * unit

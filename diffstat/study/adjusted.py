@@ -32,7 +32,7 @@ class Adjusted:
         self.factor = (self.spread > 0) / nonzero(self.spread)
 
     @classmethod
-    def of(cls, study: Study) -> "Adjusted":
+    def of(cls, study: Study) -> Adjusted:
         """A sample's variables; with pairs, their differences."""
         return cls(*study.contrasts(), study.exchange.intercept)
 

@@ -179,7 +179,7 @@ def linear_model(study: Study, by_row: LeastSquares) -> LinearModel:
 def _is_small(study: Study) -> bool:
     """Judged by the two smallest groups, so that the contrasts agree with the whole."""
     sizes = study.exchange.sizes
-    first, second = np.argsort(sizes, kind="stable")[:2]
+    first, second = np.argsort(sizes, kind="stable")[:2].tolist()
     pair = study.without_variables().between(first, second).exchange
     few = study.exchange.n_units <= 2 * len(sizes)
     return few or pair.least_pvalue() > 1 / _FEWEST_SHUFFLES

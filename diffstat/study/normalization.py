@@ -123,7 +123,7 @@ class Normalizer:
     least_share: float = 0.0
 
     @classmethod
-    def fit(cls, kind: str, X: Array, columns: list[int]) -> "Normalizer":
+    def fit(cls, kind: str, X: Array, columns: list[int]) -> Normalizer:
         """``X`` has those columns, and no row of zeros."""
         if kind == "log":
             return cls(kind, columns)

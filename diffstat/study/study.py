@@ -29,7 +29,7 @@ class Study:
     @cached_property
     def members(self) -> list[Mask]:
         """The rows of each group. Held-out rows may lack the second."""
-        return [self.group == g for g in range(max(self.group.max(initial=0) + 1, 2))]
+        return [self.group == g for g in range(int(self.group.max(initial=1)) + 1)]
 
     @property
     def y(self) -> Mask:
@@ -62,20 +62,20 @@ class Study:
     def unit_noun(self) -> str:
         return "clusters" if self.clustered else "rows"
 
-    def take(self, rows: Mask | Indices) -> "Study":
+    def take(self, rows: Mask | Indices) -> Study:
         units = None if self.units is None else self.units[rows]
         X = rows_of(self.X, rows)
         return Study(X, self.group[rows], self.Z[rows], units, self.clustered)
 
-    def between(self, reference: int, other: int) -> "Study":
+    def between(self, reference: int, other: int) -> Study:
         """The rows of two of the groups."""
         part = self.take(self.members[reference] | self.members[other])
         return replace(part, group=(part.group == other).astype(np.intp))
 
-    def without_covariates(self) -> "Study":
+    def without_covariates(self) -> Study:
         return replace(self, Z=self.Z[:, :0])
 
-    def without_variables(self) -> "Study":
+    def without_variables(self) -> Study:
         return replace(self, X=self.X[:, :0])
 
     def contrasts(self) -> tuple[Array, Array]:
