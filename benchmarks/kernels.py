@@ -19,7 +19,7 @@ from peers.timing import timed
 import diffstat as ds
 from diffstat._ext import glasso, network
 from diffstat.solvers._glasso_block import Problem
-from diffstat.solvers.glasso import solve_correlations
+from diffstat.solvers.glasso import sparse_path
 
 
 def bandwidth(n_bytes):
@@ -52,7 +52,7 @@ def sweep(rows, alpha):
 def debiasing(n=496, p=1008):
     """Two symmetric products, and the pass over the pairs."""
     rows = inputs.chain(n, p)
-    theta = solve_correlations(correlations(rows), 0.15, None, 1e-5)[1]
+    theta = next(sparse_path(correlations(rows), [0.15], None, 1e-5))[0]
     X = np.ascontiguousarray(rows.T, np.float32)
     scratch = np.empty((2, p, p + 16), np.float32)
     out, ones = np.empty((2, p * (p - 1) // 2), np.float32), np.ones(p)

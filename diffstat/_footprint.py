@@ -68,6 +68,7 @@ def _needs(request: str, method: str) -> tuple[str, int, int]:
         "tiled": ("testing the correlations", 15, 1),
         "any": ("even the leanest analysis of a network", once, 0),
         "sparse": ("a sparse estimate for a network", once, 0),
+        "weighted": ("a penalty for each pair in a network", once, 0),
         "ebic": ("choosing the penalty for a network", path, 0),
         "cv": ("cross-validating a network", _HELD, path),
         "stability": ("stability selection for a network", _HELD, path),

@@ -70,24 +70,26 @@ cdef inline void solve_chunk(
 
 
 def invert_series(const double[:, ::1] observed, const double[:, ::1] series):
-    """Find rho in ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k+1)``."""
-    cdef Py_ssize_t i, j, first, p = observed.shape[0]
-    cdef double[:, ::1] out = np.empty((p, p))
+    """Find rho in ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k+1)``.
+
+    ``observed`` is a symmetric matrix, or its last rows.
+    """
+    cdef Py_ssize_t i, j, first = 0, p = observed.shape[1], top = p - observed.shape[0]
+    cdef double[:, ::1] out = np.empty((p - top, p))
     cdef double work = 0
-    if series.shape[0] != TERMS or series.shape[1] != p:
+    if series.shape[0] != TERMS or series.shape[1] != p or top < 0:
         raise ValueError("series must have twelve terms for each variable")
     with nogil:
-        first = 0
         while first < p:
-            for i in range(first + 1, p):
+            for i in range(max(first + 1, top), p):
                 solve_chunk(
                     min(CHUNK, i - first), &series[0, i], &series[0, first], p,
-                    &observed[i, first], &out[i, first],
+                    &observed[i - top, first], &out[i - top, first],
                 )
-                for j in range(first, min(first + CHUNK, i)):
-                    out[j, i] = out[i, j]
-            spend(&work, 200.0 * CHUNK * (p - first))
+                for j in range(max(first, top), min(first + CHUNK, i)):
+                    out[j - top, i] = out[i - top, j]
+            spend(&work, 200.0 * CHUNK * (p - max(first, top)))
             first += CHUNK
-        for i in range(p):
-            out[i, i] = 1
+        for i in range(top, p):
+            out[i - top, i] = 1
     return np.asarray(out)

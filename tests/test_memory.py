@@ -44,8 +44,10 @@ for request in {requests!r}:
 print(json.dumps(errors))
 """
 REQUESTS = {
-    "network(50_000)": "a network of 50,000 variables needs about",
-    "ds.DiffNetwork(np.arange(8) % 2, np.random.rand(8, 200_000))": "TB",
+    "network(50_000).fit()": "a network of 50,000 variables needs about",
+    "network(20_000).fit_regularized(alpha=0.3)": "connects 20,000 variables",
+    "network(20_000).fit_regularized().params": "a table of 199,990,000 pairs",
+    "ds.DiffNetwork(np.arange(8) % 2, np.random.rand(8, 200_000)).fit()": "TB",
     "model.fit()": "testing a network of 3,700 variables",
     "model.fit_regularized(alpha='cv')": "cross-validating",
     "model.fit_regularized(alpha='ebic')": "choosing the penalty",

@@ -10,7 +10,7 @@ from scipy import stats
 import diffstat as ds
 from diffstat import _ext
 from diffstat.estimators.scores import normal_scores
-from diffstat.solvers.glasso import SparsePrecision, solve_correlations
+from diffstat.solvers.glasso import SparsePrecision, sparse_path
 
 each_build = pytest.mark.parametrize("build", _ext.USABLE)
 each_type = pytest.mark.parametrize(("dtype", "tol"), [("f4", 1e-4), ("f8", 1e-11)])
@@ -70,8 +70,8 @@ def test_debias(build, dtype, tol, alpha, unbiased):
     rng, network, (p, n) = np.random.default_rng(0), kernel(build, "network"), (19, 60)
     rows = stats.zscore(rng.standard_t(4, (p, n)) + rng.standard_normal(n), axis=1)
     S, deviation = rows @ rows.T / n, rng.uniform(1, 2, p)
-    fit, compressed = solve_correlations(S.astype(dtype), alpha, None, 1e-8)
-    theta = fit.precision
+    ((compressed, *_),) = sparse_path(S.astype(dtype), [alpha], None, 1e-8)
+    theta = compressed.dense()
     assert_allclose(theta, ds.graphical_lasso(S, alpha).precision, atol=1e-3)
     X, U = np.zeros((2, p, padded(n)), dtype)
     X[:, :n] = rows

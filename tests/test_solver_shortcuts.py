@@ -104,8 +104,8 @@ def test_sparse_is_the_same_by_every_route(fields, dtype):
     assert_array_equal(precision.dense() != 0, expected != 0)
 
 
-def identity(problem, alpha, tol):
-    return SparsePrecision.of(np.eye(len(problem.S))), 0.0, True
+def identity(problem, alphas, **options):
+    return [(SparsePrecision.of(np.eye(len(problem.S))), 0.0, True)] * len(alphas)
 
 
 def test_a_plugins_sparse_is_certified():

@@ -13,8 +13,8 @@ from scipy import linalg
 
 import diffstat as ds
 from diffstat.diagnostics.hessians import row_norm
-from diffstat.diagnostics.losses import covariance_of
-from diffstat.estimators import precisions
+from diffstat.diagnostics.plug_in import _inverse_on
+from diffstat.estimators import precisions, wide
 from diffstat.estimators.triangle import edge_of, place_of
 from diffstat.results import export
 
@@ -59,16 +59,73 @@ def extra_memory(work):
     ],
     ids=["narrow", "connected", "dense", "diagonal", "mixed"],
 )
-def test_sparse_arithmetic_equals_dense(matrix):
+@pytest.mark.parametrize("form", [np.asarray, precisions.compact])
+def test_sparse_arithmetic_equals_dense(matrix, form):
     rows, kept = np.random.default_rng(1).normal(size=(5, len(matrix))), matrix.copy()
+    assert row_norm(matrix) == pytest.approx(np.linalg.norm(kept, np.inf))
+    matrix, inverse, core = form(matrix), np.linalg.inv(kept), np.array([17, 3, 11])
     np.testing.assert_allclose(precisions.times(rows, matrix), rows @ kept, atol=1e-12)
     assert precisions.log_determinant(matrix) == pytest.approx(
         np.linalg.slogdet(kept)[1]
     )
-    np.testing.assert_allclose(covariance_of(matrix), np.linalg.inv(kept), atol=1e-12)
-    assert row_norm(matrix) == pytest.approx(np.linalg.norm(kept, np.inf))
-    np.testing.assert_array_equal(precisions.edges(matrix), np.triu(kept, 1).nonzero())
-    np.testing.assert_array_equal(matrix, kept)
+    assert precisions.inner(inverse, matrix) == pytest.approx(len(kept))
+    covariance, variances, reach = _inverse_on(matrix, core)
+    np.testing.assert_allclose(covariance, inverse[np.ix_(core, core)], atol=1e-12)
+    np.testing.assert_allclose(variances, inverse.diagonal())
+    assert reach == pytest.approx(np.linalg.norm(inverse, np.inf))
+    i, j = np.triu(kept, 1).nonzero()
+    np.testing.assert_array_equal(precisions.edges(matrix), (i, j, kept[i, j]))
+    np.testing.assert_array_equal(precisions.dense(matrix), kept)
+
+
+def modules(p, floor=-np.inf):
+    """Scattered modules of ten, of which the first falls apart in the second group."""
+    rng, y = np.random.default_rng(p), np.arange(120) % 2
+    factors = rng.normal(size=(120, p // 10)).repeat(10, axis=1)
+    factors[y == 1, :10] = 0
+    X = 1.5 * factors + rng.normal(size=(120, p))
+    return y, np.maximum(rng.permutation(X, axis=1), floor) * rng.uniform(1, 3, p)
+
+
+@pytest.mark.parametrize(
+    ("floor", "options"),
+    [
+        (-np.inf, {}),
+        (-np.inf, {"target": "precision"}),
+        (-0.5, {}),
+        (-0.5, {"covariates": np.sin(np.arange(120))}),
+    ],
+    ids=["plain", "precision", "ties", "ties and a covariate"],
+)
+def test_a_network_in_parts_is_the_whole_one(floor, options, monkeypatch, tmp_path):
+    model = ds.DiffNetwork(*modules(1100, floor), **options)
+    assert wide.applies(model.study)
+    found = model.fit_regularized(threshold=0.05)
+    found.save(tmp_path / "wide.diffstat")
+    loaded = ds.load(tmp_path / "wide.diffstat")
+    monkeypatch.setattr(wide, "FEWEST_VARIABLES", 10**9)
+    whole = model.fit_regularized(threshold=0.05)
+    assert len(whole.support) > 100
+    np.testing.assert_allclose(
+        *(r.summary_frame().astype(float) for r in (found, whole)), atol=1e-6
+    )
+    rows = {"exog": modules(1100)[1], "covariates": options.get("covariates")}
+    np.testing.assert_allclose(found.predict(**rows), whole.predict(**rows), atol=1e-5)
+    np.testing.assert_array_equal(loaded.predict(**rows), found.predict(**rows))
+    assert loaded.summary_frame().equals(found.summary_frame())
+    assert loaded.networks[0].equals(found.networks[0])
+
+
+def test_a_wide_network_makes_no_square_matrix(tmp_path, traced):
+    p = 8000
+
+    def analyse():
+        results = ds.DiffNetwork(*modules(p)).fit_regularized(threshold=0.05)
+        assert len(results.support) > 1000
+        assert str(results.summary())
+        results.save(tmp_path / "wide.diffstat")
+
+    assert extra_memory(analyse) < 2 * p * p  # one such matrix takes 8 p^2 bytes
 
 
 def test_one_indefinite_part_leaves_no_determinant():
@@ -102,8 +159,7 @@ def test_a_wide_network_needs_few_whole_matrices(tmp_path, traced):
     p = 2000
     wide_model(10).fit_regularized().save(tmp_path / "imports")
     model, matrix, fits = wide_model(p), 8 * p * p, []
-    # The results hold three and a half: two networks, their pairs and the difference.
-    assert extra_memory(lambda: fits.append(model.fit_regularized())) < 4.5 * matrix
+    assert extra_memory(lambda: fits.append(model.fit_regularized())) < matrix
     (results,) = fits
     assert extra_memory(lambda: results.diagnostics) < 2 * matrix
     assert extra_memory(lambda: results.params) < matrix
@@ -132,7 +188,8 @@ def test_little_is_held_while_tied_correlations_are_clipped(
 
 
 def test_only_arrays_that_shrink_are_deflated(tmp_path):
-    wide_model(200).fit_regularized().save(tmp_path / "saved")
+    model = wide_model(200, target="precision")
+    model.fit_regularized(method="dtrace").save(tmp_path / "saved")
     with zipfile.ZipFile(tmp_path / "saved") as archive:
         params = archive.getinfo("parameters/estimate.npy")
         knots = archive.getinfo("estimate/classifier/margins/knots.npy")

@@ -16,7 +16,6 @@ from diffstat.diagnostics.hessians import (
     row_norm,
 )
 from diffstat.diagnostics.loss import Loss, Separability, finite, positive
-from diffstat.estimators.precisions import parts
 from diffstat.solvers.determinant import log_determinant
 
 
@@ -127,7 +126,7 @@ class GraphicalLoss(Loss):
         self.S, self.nobs = _symmetric(finite(S, "S"), "S"), positive(nobs, "nobs")
 
     def _covariance(self, theta: Array) -> Array:
-        return covariance_of(_symmetric(_shaped(theta, self.S.shape), "theta"))
+        return inverse(_symmetric(_shaped(theta, self.S.shape), "theta"))
 
     def value(self, theta: Array) -> float:
         theta = _symmetric(_shaped(theta, self.S.shape), "theta")
@@ -141,7 +140,8 @@ class GraphicalLoss(Loss):
         return KroneckerHessian(self._covariance(theta), theta)
 
     def separability(self, theta: Array, support: Mask | None = None) -> Separability:
-        return graphical_separability(self._covariance(theta), support)
+        degree = len(theta) if support is None else int(support.sum(axis=1).max())
+        return graphical_separability(degree, row_norm(self._covariance(theta)))
 
     def gradient_bound(self, theta: Array, nobs: float, risk: float) -> float:
         # The sample's variances stand in for the true ones, to spare an inverse.
@@ -151,10 +151,8 @@ class GraphicalLoss(Loss):
         return np.eye(len(self.S), dtype=bool)
 
 
-def graphical_separability(covariance: Array, support: Mask | None) -> Separability:
-    """Lemma 3's constants."""
-    degree = len(covariance) if support is None else int(support.sum(axis=1).max())
-    reach = row_norm(covariance)
+def graphical_separability(degree: int, reach: float) -> Separability:
+    """Lemma 3's constants; ``reach`` is the covariance's largest absolute row sum."""
     return Separability(2.0, 2 / (3 * degree * reach**3), 1 / (3 * degree * reach))
 
 
@@ -165,18 +163,6 @@ def covariance_bound(variances: Array, nobs: float, risk: float) -> float:
     p = len(variances)
     level = math.log(p * (p + 1) / risk) / nobs
     return 2 * float(variances.max()) * (math.sqrt(level) + level)
-
-
-def covariance_of(precision: Array) -> Array:
-    """The inverse, taken one connected part of the network at a time."""
-    sets = parts(precision)
-    if len(sets) == 1:
-        return inverse(precision)
-    covariance = np.zeros(precision.shape)
-    for variables in sets:
-        part = np.ix_(variables, variables)
-        covariance[part] = inverse(precision[part], overwrite=True)
-    return covariance
 
 
 def _shaped(theta: Array, shape: tuple[int, ...]) -> Array:

@@ -11,11 +11,10 @@ from scipy.special import expit
 from diffstat._arrays import basis, nonzero, residuals, squares
 from diffstat._typing import Array, Indices
 from diffstat.diagnostics.conditioning import Effort, curvature
-from diffstat.diagnostics.hessians import KroneckerHessian, inverse, row_sums
+from diffstat.diagnostics.hessians import KroneckerHessian, inverse, row_norm
 from diffstat.diagnostics.losses import (
     IsotropicLoss,
     covariance_bound,
-    covariance_of,
     graphical_separability,
 )
 from diffstat.diagnostics.standardised import StandardisedLogisticLoss
@@ -28,6 +27,7 @@ from diffstat.estimators.classifiers import (
     QuadraticClassifier,
     quadratic,
 )
+from diffstat.estimators.precisions import Matrix, block, degrees, dense, parts
 from diffstat.solvers.ordering import first_largest, largest
 from diffstat.study import Study
 from diffstat.study.imputation import imputed
@@ -173,16 +173,16 @@ _BY_LOSS: dict[str, Callable[[Study, Any, float | None], Assessment]] = {
 }
 
 
-def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:
+def _network(precision: Matrix, nobs: int, penalty: float | None) -> Guarantee:
     """As the theorems do for `GraphicalLoss`, with one inverse and no sample."""
-    covariance, support = covariance_of(precision), precision != 0
-    constants = graphical_separability(covariance, support)
-    variances, dense = covariance.diagonal().copy(), bool(support.all())
-    whole = dense or len(precision) <= _WIDEST_NETWORK
-    if not whole:  # each step of a solve costs p cubed
-        core = np.ix_(*2 * [_core(precision, _WIDEST_NETWORK)])
-        covariance, support = covariance[core], support[core]
-        precision = inverse(covariance)
+    degree, p = degrees(precision), precision.shape[0]
+    full = bool(degree.min() == p)
+    whole = full or p <= _WIDEST_NETWORK  # each step of a solve costs p cubed
+    core = np.arange(p) if whole else _core(precision, _WIDEST_NETWORK)
+    covariance, variances, reach = _inverse_on(precision, core)
+    constants = graphical_separability(int(degree.max()), reach)
+    support = block(precision, core) != 0
+    precision = dense(precision) if whole else inverse(covariance)
     hessian = KroneckerHessian(covariance, precision)
     shape = curvature(hessian, support, _NETWORK_EFFORT)
 
@@ -190,17 +190,34 @@ def _network(precision: Array, nobs: int, penalty: float | None) -> Guarantee:
         return covariance_bound(variances, n, RISK)
 
     return guarantee(
-        1 if dense and penalty is None else 2, constants,
+        1 if full and penalty is None else 2, constants,
         replace(shape, exact=shape.exact and whole), tail(nobs), penalty, tail,
     )  # fmt: skip
 
 
-def _core(precision: Array, size: int) -> Indices:
+def _inverse_on(precision: Matrix, core: Indices) -> tuple[Array, Array, float]:
+    """The inverse's block on the ``core``, its diagonal, and its largest row sum."""
+    covariance, variances = (
+        np.zeros((len(core), len(core))),
+        precision.diagonal().copy(),
+    )
+    reach = 0.0
+    for variables in parts(precision):
+        part = inverse(block(precision, variables), overwrite=True)
+        variances[variables], reach = part.diagonal(), max(reach, row_norm(part))
+        inside = np.flatnonzero(np.isin(core, variables))
+        at = variables.searchsorted(core[inside])
+        covariance[np.ix_(inside, inside)] = part[np.ix_(at, at)]
+    return covariance, variances, reach
+
+
+def _core(precision: Matrix, size: int) -> Indices:
     """The best-linked variable, then always the one most tied to those taken."""
-    pull, taken = 1e-9 * row_sums(precision), np.empty(size, np.intp)
+    sizes = abs(precision)
+    pull, taken = 1e-9 * sizes.sum(axis=1), np.empty(size, np.intp)
     for k in range(size):
         taken[k] = first_largest(pull)
-        pull += np.abs(precision[taken[k]])
+        pull += dense(sizes[taken[k : k + 1]])[0]
         pull[taken[k]] = -np.inf
     return taken
 

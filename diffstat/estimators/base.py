@@ -20,9 +20,10 @@ class Estimate:
     """A fitted difference, in the user's units.
 
     ``params`` has one entry per variable, or per pair in the upper triangle's order,
-    and ``values`` has a row of the same for each group. ``diagonal`` completes a
-    difference of precision matrices. Multiplying by each variable's ``scale`` frees
-    ``params`` of their units.
+    and ``values`` has a row of the same for each group. If ``places`` lists some
+    parameters, they hold only those, and the rest are zero: `Fit` reads both forms.
+    ``diagonal`` completes a difference of precision matrices. Multiplying by each
+    variable's ``scale`` frees ``params`` of their units.
     """
 
     params: Array
@@ -35,6 +36,11 @@ class Estimate:
     scale: Array | None = None
     value_name: str | None = None  # if the values are not what is subtracted
     tied: bool = field(default=False, metadata={"optional": True})  # a network's data
+    places: Indices | None = field(default=None, metadata={"optional": True})
+
+    def place_of(self, entries: Indices) -> Indices:
+        """The parameters that these entries of ``params`` belong to."""
+        return entries if self.places is None else self.places[entries]
 
 
 class Estimator(ABC):

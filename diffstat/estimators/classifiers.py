@@ -9,7 +9,13 @@ import numpy as np
 
 from diffstat._arrays import pieces
 from diffstat._typing import Array
-from diffstat.estimators.precisions import log_determinant, times
+from diffstat.estimators.precisions import (
+    Matrix,
+    degrees,
+    dense,
+    log_determinant,
+    times,
+)
 
 
 class Classifier(ABC):
@@ -42,7 +48,7 @@ class Classifier(ABC):
         """Those of each group's own network in the user's units, if it has them."""
         return None
 
-    def working_precisions(self) -> tuple[Array, ...]:
+    def working_precisions(self) -> tuple[Matrix, ...]:
         """All that is known of each group's network of standardised variables."""
         return ()
 
@@ -129,7 +135,7 @@ class QuadraticClassifier(Classifier):
 
     intercept: float
     margins: Margins
-    precisions: tuple[Array, Array]
+    precisions: tuple[Matrix, Matrix]
     loss = "graphical"
 
     def reversed(self) -> QuadraticClassifier:
@@ -153,19 +159,18 @@ class QuadraticClassifier(Classifier):
         return self._constant + (first - second) / 2
 
     def sparsity(self) -> int:
-        return max(int(np.count_nonzero(t, axis=1).max()) for t in self.precisions)
+        return max(int(degrees(t).max()) for t in self.precisions)
 
     def gaussians(self) -> tuple[Array, Array] | None:
         if self.margins.knots.size:
             return None
-        scales = self.margins.scale
-        precisions = np.array(self.precisions) / scales[:, None] / scales[..., None]
-        return self.margins.centre, precisions
+        scales, full = self.margins.scale, np.array(list(map(dense, self.precisions)))
+        return self.margins.centre, full / scales[:, None] / scales[..., None]
 
     def precision_diagonals(self) -> Array:
         return np.array([t.diagonal() for t in self.precisions]) / self.margins.scale**2
 
-    def working_precisions(self) -> tuple[Array, ...]:
+    def working_precisions(self) -> tuple[Matrix, ...]:
         return self.precisions
 
 
@@ -186,7 +191,7 @@ class DifferenceClassifier(Classifier):
         diagonal = self.difference.diagonal()
         return int(np.count_nonzero(self.difference) - np.count_nonzero(diagonal)) // 2
 
-    def working_precisions(self) -> tuple[Array, ...]:
+    def working_precisions(self) -> tuple[Matrix, ...]:
         return self.shared, self.shared
 
     def log_odds(self, X: Array, Z: Array) -> Array:
@@ -219,7 +224,7 @@ class NoClassifier(Classifier):
         return self.diagonals
 
 
-def _form(left: Array, matrix: Array, right: Array) -> Array:
+def _form(left: Array, matrix: Matrix, right: Array) -> Array:
     """``x' matrix y`` for each row x of ``left`` and the same row y of ``right``."""
     return np.einsum("ij,ij->i", times(left, matrix), right)
 

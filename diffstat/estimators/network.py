@@ -7,12 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from diffstat._arrays import basis, nonzero, same_counts, squares
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
 from diffstat.estimators.association import Association
 from diffstat.estimators.classifiers import Margins, QuadraticClassifier
-from diffstat.estimators.precisions import edges, log_determinant
+from diffstat.estimators.precisions import (
+    Matrix,
+    compact,
+    edges,
+    inner,
+    log_determinant,
+)
 from diffstat.estimators.scores import normal_scores
-from diffstat.estimators.triangle import place_of
+from diffstat.estimators.triangle import laid_out, place_of
 from diffstat.study import Study
 from diffstat.study.least_squares import filled_by_fit
 
@@ -52,7 +58,7 @@ class Networks(Association):
 
     def deviance_on(
         self, study: Study, own: Callable[[], Sequence[Array]]
-    ) -> Callable[[Sequence[Array]], float]:
+    ) -> Callable[[Sequence[Matrix]], float]:
         """Both precision matrices' mean negative log-likelihood on these rows.
 
         ``own`` gives the covariances, in case they are the rows that were fitted.
@@ -64,9 +70,9 @@ class Networks(Association):
             groups = [seen[0][~study.y], seen[1][study.y]]
             covariances = list(map(_mean_products, groups))
 
-        def deviance(precisions: Sequence[Array]) -> float:
+        def deviance(precisions: Sequence[Matrix]) -> float:
             parts = [
-                np.vdot(S, theta) - log_determinant(theta)
+                inner(S, theta) - log_determinant(theta)
                 for S, theta in zip(covariances, precisions, strict=True)
             ]
             return float(np.average(parts, weights=study.sizes) / 2)
@@ -98,21 +104,25 @@ class Networks(Association):
         terms -= terms.mean(axis=0)
         return np.maximum(self.study.exchange.design_effect(terms, self.members[g]), 1)
 
-    def classifier(self, first: Array, second: Array) -> QuadraticClassifier:
-        sizes = self.study.sizes
+    def classifier(self, first: Matrix, second: Matrix) -> QuadraticClassifier:
+        sizes, precisions = self.study.sizes, (compact(first), compact(second))
         return QuadraticClassifier(
-            math.log(sizes[1] / sizes[0]), self.margins, (first, second)
+            math.log(sizes[1] / sizes[0]), self.margins, precisions
         )
 
-    def in_units(self, precision: Array) -> Array:
-        """The pairs of a standardised precision matrix, as the target's values."""
+    def edges_in_units(self, precision: Matrix) -> tuple[Indices, Array]:
+        """The places of a standardised matrix's edges, and the target's values."""
         if self.target.precision:
-            return _scaled_pairs(precision, self.scale[0], 1)
+            return _scaled_edges(precision, self.scale[0], 1)
         return partial_correlations(precision)
 
-    def diagonal_in_units(self, precision: Array) -> Array:
+    def in_units(self, precision: Matrix) -> Array:
+        """Those values for every pair."""
+        return laid_out(*self.edges_in_units(precision), math.comb(len(self.values), 2))
+
+    def diagonal_in_units(self, precision: Matrix) -> Array:
         """The diagonal that completes those, if the target is the precision matrix."""
-        return precision.diagonal() / self.scale[0] ** 2
+        return np.asarray(precision.diagonal() / self.scale[0] ** 2)
 
 
 def _mean_products(rows: Array) -> Array:
@@ -127,17 +137,14 @@ def _mean_products(rows: Array) -> Array:
     return products
 
 
-def partial_correlations(precision: Array) -> Array:
-    """One for each pair, in `upper`'s order."""
-    return _scaled_pairs(precision, np.sqrt(precision.diagonal()), -1)
+def partial_correlations(precision: Matrix) -> tuple[Indices, Array]:
+    """The places of the edges, in `upper`'s order, and their partial correlations."""
+    return _scaled_edges(precision, np.sqrt(precision.diagonal()), -1)
 
 
-def _scaled_pairs(matrix: Array, scale: Array, sign: int) -> Array:
-    """`upper`, over both variables' scales, with no copy of a mostly empty matrix."""
-    p, (i, j) = len(matrix), edges(matrix)
-    values = np.zeros(math.comb(p, 2))
-    values[place_of(i, j, p)] = sign * matrix[i, j] / (scale[i] * scale[j])
-    return values
+def _scaled_edges(matrix: Matrix, scale: Array, sign: int) -> tuple[Indices, Array]:
+    i, j, values = edges(matrix)
+    return place_of(i, j, len(scale)), sign * values / (scale[i] * scale[j])
 
 
 def _knots(X: Array) -> Array:

@@ -1,6 +1,7 @@
 """Normal scores, and the latent correlations behind tied ones."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -92,15 +93,21 @@ def latent_correlations(residual: Array, series: Array, loadings: Array) -> Arra
     """The latent correlations, from those of the scores; both given the covariates.
 
     ``loadings`` are the scores' correlations with orthonormal covariates. The answer is
-    found pair by pair, so it need not be definite.
+    found pair by pair, so it need not be definite. ``residual`` may be just the last
+    rows of its matrix.
     """
     if not loadings.size:
         return kernel.invert_series(residual, series)
+    last = slice(-len(residual), None)
     left = np.sqrt(np.maximum(1 - squares(loadings), 0))
-    total = residual * np.outer(left, left) + loadings.T @ loadings
+    total = residual * np.outer(left[last], left) + loadings[:, last].T @ loadings
     latent = loadings / series[0]
     latent /= np.sqrt(np.maximum(squares(latent) / 0.98, 1))
-    return correlation(kernel.invert_series(total, series) - latent.T @ latent)
+    given = kernel.invert_series(total, series) - latent[:, last].T @ latent
+    scale = 1 / np.sqrt(1 - squares(latent))
+    given *= np.outer(scale[last], scale)
+    np.fill_diagonal(given[:, last], 1)
+    return given
 
 
 def correlation(covariance: Array) -> Array:
@@ -119,20 +126,31 @@ def clip_spectrum(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
     """
     matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):
-        values, vectors = _leading_eigenpairs(matrix, n + 20)
+        root = leading_root(matrix.__matmul__, len(R), n, dtype)
     elif np.isfinite(log_determinant(matrix)):
         return R
     else:
-        values, vectors = np.linalg.eigh(matrix)
-    root = vectors[:, values > 0] * np.sqrt(values[values > 0])
+        root = _positive_root(matrix)
     clipped: Array = (root @ root.T).astype(float, copy=False)
     return clipped
 
 
-def _leading_eigenpairs(R: Array, count: int) -> tuple[Array, Array]:
-    """By subspace iteration. With n rows and far more variables, n of them tower."""
-    start = np.random.default_rng(0).standard_normal((len(R), count), R.dtype)
-    directions = linalg.qr(R @ start, mode="economic", check_finite=False)[0]
-    directions = linalg.qr(R @ directions, mode="economic", check_finite=False)[0]
-    values, vectors = np.linalg.eigh(directions.T @ (R @ directions))
-    return values, directions @ vectors
+def leading_root(
+    multiply: Callable[[Array], Array], p: int, n: int, dtype: Any = np.float64
+) -> Array:
+    """A root of the semidefinite part of the matrix that ``multiply`` applies.
+
+    With n rows and far more variables, n eigenvalues tower, so subspace iteration
+    finds them at once.
+    """
+    directions = np.random.default_rng(0).standard_normal((p, n + 20), dtype)
+    for _ in range(2):
+        image = multiply(directions)
+        directions = linalg.qr(image, mode="economic", check_finite=False)[0]
+    return directions @ _positive_root(directions.T @ multiply(directions))
+
+
+def _positive_root(matrix: Array) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    root: Array = vectors[:, values > 0] * np.sqrt(values[values > 0])
+    return root

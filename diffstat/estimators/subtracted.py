@@ -2,23 +2,34 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from diffstat._arrays import nonzero, squares
-from diffstat._typing import Array
+from diffstat._typing import Array, Indices
+from diffstat.estimators import wide
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_ceiling
 from diffstat.estimators.network import Networks, partial_correlations
-from diffstat.estimators.precisions import edges, times
-from diffstat.estimators.triangle import edge_of
-from diffstat.solvers.contract import PrecisionProblem, Solution
+from diffstat.estimators.precisions import Matrix, as_matrix, degrees, times
+from diffstat.estimators.triangle import edge_of, laid_out, looked_up
+from diffstat.solvers.contract import PrecisionProblem, SparseAnswer
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
 
-Solutions = tuple[Solution, Solution]
+
+class Solutions(NamedTuple):
+    """Both groups' precision matrices at one penalty."""
+
+    precisions: tuple[Matrix, Matrix]
+    gap: float
+    converged: bool
+
+    @classmethod
+    def of(cls, first: SparseAnswer, second: SparseAnswer) -> Self:
+        precisions = as_matrix(first[0]), as_matrix(second[0])
+        return cls(precisions, first[1] + second[1], first[2] and second[2])
 
 
 class SubtractedGlassos(Estimator):
@@ -55,65 +66,78 @@ class SubtractedGlassos(Estimator):
         )
 
     def path(self, alphas: list[float]) -> Iterator[Solutions]:
-        def solve(S: Array) -> Iterator[Solution]:
-            return self.method.path(PrecisionProblem(S, self.weights), alphas)
-
         if len(alphas) > 1 or self._kept:
-            yield from zip(*map(solve, self._covariances()), strict=True)
-            return
-        # One group's covariance and solver are gone before the other's are made.
-        first = next(solve(self.networks.covariance(0)))
-        yield first, next(solve(self.networks.covariance(1)))
+            first, second = (self._solve(S, alphas) for S in self._covariances())
+            yield from map(Solutions.of, first, second, strict=True)
+        else:
+            yield Solutions.of(*(self._solve_once(g, alphas[0]) for g in (0, 1)))
+
+    def _solve(self, S: Array, alphas: list[float]) -> Iterator[SparseAnswer]:
+        return self.method.sparse_path(PrecisionProblem(S, self.weights), alphas)
+
+    def _solve_once(self, g: int, alpha: float) -> SparseAnswer:
+        """One group's covariance and solver are gone before the other's are made."""
+        if self.weights is None and wide.applies(self.study):
+            return wide.solve_in_parts(self.networks, g, self.method, alpha)
+        return next(self._solve(self.networks.covariance(g), [alpha]))
 
     def loss_on(self, study: Study) -> Callable[[Solutions], float]:
         deviance = self.networks.deviance_on(study, self._covariances)
-        return lambda solutions: deviance([s.estimate for s in solutions])
+        return lambda solution: deviance(solution.precisions)
 
     def ranking_alphas(self) -> list[float]:
         # The edges that enter first are the strongest, not those that differ most.
         return [self.theory_alpha() / 2]
 
     def strengths(self, solution: Solutions) -> Array:
-        first, second = (partial_correlations(s.estimate) for s in solution)
+        first, second = (
+            laid_out(*partial_correlations(precision), self.candidates)
+            for precision in solution.precisions
+        )
         return np.abs(second - first)
 
     def count(self, solution: Solutions) -> int:
-        return sum(len(edges(s.estimate)[0]) for s in solution)
+        return sum(int((degrees(t) - 1).sum()) // 2 for t in solution.precisions)
 
     def estimate(self, solution: Solutions, alpha: float) -> Estimate:
-        first, second = (s.estimate for s in solution)
-        values = np.empty((2, self.candidates))
-        values[0] = self.networks.in_units(first)
-        values[1] = self.networks.in_units(second)
+        networks, both = self.networks, solution.precisions
+        own = list(map(networks.edges_in_units, both))
+        places, p = np.union1d(own[0][0], own[1][0]), len(networks.values)
+        values = np.array([looked_up(*edges, places) for edges in own])
         params, diagonal = values[1] - values[0], None
-        places, every = np.flatnonzero(params != 0), np.arange(len(first))
-        noise = self._noise(first, second, *edge_of(places, len(first)))
-        params[places[np.abs(params[places]) <= noise]] = 0
-        if self.networks.target.precision:
-            before, after = map(self.networks.diagonal_in_units, (first, second))
-            diagonal = after - before
-            diagonal[np.abs(diagonal) <= self._noise(first, second, every, every)] = 0
+        moved = np.flatnonzero(params)
+        partial = [looked_up(*partial_correlations(t), places[moved]) for t in both]
+        noise = self._noise(both, *edge_of(places[moved], p), np.array(partial))
+        params[moved[np.abs(params[moved]) <= noise]] = 0
+        if networks.target.precision:
+            before, after = map(networks.diagonal_in_units, both)
+            diagonal, every = after - before, np.arange(p)
+            noise = self._noise(both, every, every, np.ones((2, p)))
+            diagonal[np.abs(diagonal) <= noise] = 0
         return Estimate(
-            params, values, self.networks.classifier(first, second), alpha,
-            sum(s.gap for s in solution), all(s.converged for s in solution), diagonal,
-            None if diagonal is None else self.networks.scale[0],
-            tied=self.networks.series is not None,
+            params, values, networks.classifier(*both), alpha, solution.gap,
+            solution.converged, diagonal,
+            None if diagonal is None else networks.scale[0],
+            tied=networks.series is not None, places=places,
         )  # fmt: skip
 
     def _noise(
-        self, first: Array, second: Array, i: NDArray[Any], j: NDArray[Any]
+        self, both: tuple[Matrix, Matrix], i: Indices, j: Indices, partial: Array
     ) -> Array:
-        """The threshold for these entries; by default, what noise seldom passes."""
+        """The threshold for these entries; by default, what noise seldom passes.
+
+        ``partial`` has each group's partial correlations there.
+        """
         networks, sizes = self.networks, self.study.sizes
-        diagonals = np.array([first.diagonal(), second.diagonal()])
+        diagonals = np.array([precision.diagonal() for precision in both])
         level: Array = np.ones((2, len(i)))
         if networks.target.precision:
             units = np.sqrt(diagonals) / networks.scale
             level = units[:, i] * units[:, j]
         if self.threshold is not None:
             return np.asarray(self.threshold * level.mean(axis=0))
-        variance, outlying, size = np.zeros((3, len(i)))
-        for g, precision in enumerate((first, second)):
+        variance, outlying = np.zeros((2, len(i)))
+        for g, precision in enumerate(both):
             # Heavy tails make an entry noisier than it would be in Gaussian data.
             U = times(networks.rows[networks.members[g]], precision)
             widening = np.ones(len(i))
@@ -131,8 +155,6 @@ class SubtractedGlassos(Estimator):
             # An outlier that falls in either group wipes out its variable's edges.
             excess = np.maximum(squares(U.T) / sizes[g] - 3, 0) / sizes[g]
             outlying += excess[i] + excess[j]
-            partial = precision[i, j] / np.sqrt(diagonals[g, i] * diagonals[g, j])
-            size = np.maximum(size, np.abs(partial) * level[g])
-        variance += outlying * size**2
-        count, freedom = max(len(i), len(first)), self.study.exchange.freedom
+        variance += outlying * (np.abs(partial) * level).max(axis=0) ** 2
+        count, freedom = max(len(i), len(networks.values)), self.study.exchange.freedom
         return noise_ceiling(count, freedom) * np.sqrt(variance)

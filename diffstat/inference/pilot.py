@@ -165,7 +165,7 @@ def _noise(networks: Networks, estimate: Estimate) -> float:
         own = (
             theta.diagonal() / networks.scale[g] ** 2
             if target.precision
-            else np.ones(len(theta))
+            else np.ones(theta.shape[0])
         )
         own = (own / networks.signal[g] ** 2)[probes] * widening
         variances.append(

@@ -225,9 +225,9 @@ class DiffModel(GroupData):
         options = _given(maxiter=maxiter, tol=tol)
         solver = self._method(method, options)
         rule = alpha if isinstance(alpha, str) and alpha in ("cv", "ebic") else "sparse"
-        n_jobs = self.jobs_for(rule, method, n_jobs)
-        weights = None
-        if isinstance(alpha, dict) or np.ndim(alpha):
+        weights, weighted = None, isinstance(alpha, dict) or np.ndim(alpha)
+        n_jobs = self.jobs_for("weighted" if weighted else rule, method, n_jobs)
+        if weighted:
             weights, alpha = term_weights(alpha, self.layout, self.coder), 1.0
         build = partial(self._estimator, weights=weights, **settings)
         prepare = partial(build, method=solver)

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, ClassVar, NoReturn
 
 from diffstat._arrays import basis
-from diffstat._footprint import network_jobs
+from diffstat._footprint import network_jobs, table_jobs
 from diffstat._typing import Array, Mask
 from diffstat._words import counted, every
 from diffstat.diagnostics.power import Plan
+from diffstat.estimators import wide
 from diffstat.estimators.association import Target
 from diffstat.estimators.base import Estimator
 from diffstat.estimators.direct import DirectDifference
@@ -30,7 +31,7 @@ from diffstat.models.base import DiffModel, Options
 from diffstat.models.covariance import ASSUMPTION, stand_in_rows
 from diffstat.record.estimand import CORRELATION, PARTIAL_CORRELATION, PRECISION
 from diffstat.results.results import RegularizedResults
-from diffstat.solvers.registry import Method
+from diffstat.solvers.registry import Method, get_solver
 from diffstat.study import Study
 
 _MOST_NAMED = 1000
@@ -125,9 +126,9 @@ class DiffNetwork(DiffModel):
             missing=missing,
             normalize=normalize,
         )
-        network_jobs(
-            "tiled" if self._is_tiled(self.study) else "any", *self.study.X.shape
-        )
+        if self._target.marginal or not wide.applies(self.study):
+            request = "tiled" if self._is_tiled(self.study) else "any"
+            network_jobs(request, *self.study.X.shape)
         groups = (self.study.X[member] for member in self.study.members)
         if transform is None and self._target.marginal and look_gaussian(groups):
             self._use("none")  # ranks would only cost power
@@ -178,11 +179,15 @@ class DiffNetwork(DiffModel):
         method, groups = method or self._default_method, len(self.study.sizes)
         if request == "fit" and self._is_tiled(self.study):
             request = "tiled"
+        in_parts = request == "sparse" and wide.applies(self.study)
+        if in_parts and get_solver(method, self._kinds).kind == "precision":
+            # The parts are sized once they are found.
+            return table_jobs((n, p), 8, n_jobs=n_jobs)
         return network_jobs(request, n, p, method, n_jobs, groups)
 
     def _is_tiled(self, study: Study) -> bool:
-        wide = study.X.shape[1] >= tiled.FEWEST_VARIABLES
-        return self._target.marginal and wide and len(study.sizes) == 2
+        many = study.X.shape[1] >= tiled.FEWEST_VARIABLES
+        return self._target.marginal and many and len(study.sizes) == 2
 
     def _compares_within_units(self, study: Study) -> bool:
         return False  # each group's own network is adjusted

@@ -79,7 +79,7 @@ def equivalence_table(fit: Fit, margin: Any) -> pd.DataFrame:
     verdicts = np.where(qvalues <= fit.fdr, 1, 2)
     verdicts[fit.selected] = 0
     columns = {
-        "estimate": fit.estimate.params,
+        "estimate": fit.params(),
         "pvalue": pvalues,
         "qvalue": qvalues,
         "equivalent": qvalues <= fit.fdr,

@@ -16,6 +16,7 @@ from diffstat.diagnostics.plug_in import Assessment, assess
 from diffstat.diagnostics.power import Plan
 from diffstat.diagnostics.rates import Rate, sample_rate
 from diffstat.estimators.base import Estimate, Estimator
+from diffstat.estimators.triangle import laid_out, looked_up
 from diffstat.inference.record import (
     Centrality,
     Inference,
@@ -247,7 +248,22 @@ class Fit:
             return np.flatnonzero(self.inference.calibration.qvalues <= self.fdr)
         if self.stability:
             return np.flatnonzero(self.stability.frequencies >= self.stability.cutoff)
-        return np.flatnonzero(self.estimate.params != 0)
+        return self.estimate.place_of(np.flatnonzero(self.estimate.params))
+
+    def params(self, places: Indices | None = None) -> Array:
+        """The estimates at these places, or at all; perhaps the record's own array."""
+        return self._at(self.estimate.params, places)
+
+    def values(self, places: Indices | None = None) -> Array:
+        """Likewise each group's own values, a row for each."""
+        return self._at(self.estimate.values, places)
+
+    def _at(self, column: Array, places: Indices | None) -> Array:
+        if (listed := self.estimate.places) is None:
+            return column if places is None else column[..., places]
+        if places is None:
+            return laid_out(listed, column, self.layout.count)
+        return looked_up(listed, column, places)
 
     @cached_property
     def signals(self) -> list[Signal] | None:
@@ -322,7 +338,7 @@ class Fit:
         """By calibrated score; without tests, by frequency and then by size."""
         if self.inference:
             return places[ascending(-self.inference.scores(places), unit=1)]
-        size = np.abs(self.estimate.params[places])
+        size = np.abs(self.params(places))
         if self.scale is not None:
             size *= self.layout.estimand.factors(self.scale, places)
         places = places[ascending(-size)]
@@ -331,17 +347,18 @@ class Fit:
             return places[np.argsort(-often, kind="stable")]
         return places
 
-    def table(self, places: Indices | slice = slice(None)) -> dict[str, Array]:
+    def table(self, places: Indices | None = None) -> dict[str, Array]:
         """The numeric columns of ``summary_frame``, perhaps as views."""
-        columns = {"estimate": self.estimate.params[places]}
+        columns = {"estimate": self.params(places)}
+        rows = slice(None) if places is None else places
         if tests := self.inference:
-            columns |= tests.columns(places)
-            columns["pvalue"] = tests.calibration.pvalues[places]
-            columns["qvalue"] = tests.calibration.qvalues[places]
+            columns |= tests.columns(rows)
+            columns["pvalue"] = tests.calibration.pvalues[rows]
+            columns["qvalue"] = tests.calibration.qvalues[rows]
         if self.stability:
-            columns["frequency"] = self.stability.frequencies[places]
+            columns["frequency"] = self.stability.frequencies[rows]
         names = [f"value_{level}" for level in self.layout.levels]
-        return columns | dict(zip(names, self.estimate.values[:, places], strict=True))
+        return columns | dict(zip(names, self.values(places), strict=True))
 
     def node_table(self) -> pd.DataFrame | None:
         """Each variable's test and count of changed edges, for a tested network."""

@@ -47,7 +47,7 @@ def estimates(fit: Fit, ax: Axes | None, max_rows: int, standardize: bool) -> Ax
 
 
 def _group_values(fit: Fit, ax: Axes, places: Indices, factors: Array) -> _Drawn:
-    values, rows = fit.estimate.values[:, places] * factors, np.arange(len(places))
+    values, rows = fit.values(places) * factors, np.arange(len(places))
     values -= values.mean(axis=0)
     found, entries = np.isin(places, fit.selected), []
     ax.axvline(0, color="black", lw=0.8)
@@ -126,7 +126,7 @@ def volcano(fit: Fit, ax: Axes | None, standardize: bool) -> Axes:
         raise ValueError("a volcano plot needs p-values; use fit() for them")
     ax, every = axes(ax), np.arange(fit.layout.count)
     factors, name = choosing.common_scale(fit, every, standardize)
-    x = fit.estimate.params * factors
+    x = fit.params() * factors
     y = fit.inference.scores()
     found = np.zeros(len(x), bool)
     found[fit.selected] = True

@@ -26,7 +26,7 @@ def heatmap(fit: Fit, ax: Axes | None, max_variables: int) -> Axes:
     places = place_of(kept[i], kept[j], p)
     factors, name = choosing.common_scale(fit, places)
     matrix = np.zeros((len(kept), len(kept)))
-    matrix[i, j] = matrix[j, i] = fit.estimate.params[places] * factors
+    matrix[i, j] = matrix[j, i] = fit.params(places) * factors
     top, font = abs(matrix).max() or 1, np.clip(300 / len(kept), 4, 9)
     colours, low = ("Reds", 0) if fit.is_screen else ("RdBu_r", -top)
     image = ax.imshow(matrix, cmap=colours, vmin=low, vmax=top)

@@ -126,7 +126,7 @@ def network(
     scene, places = panels.scene, panels.scene.changed[:max_edges]
     factors, name = choosing.common_scale(fit, places)
     sizes, pooled = (
-        fit.estimate.params[places] * factors,
+        fit.params(places) * factors,
         abs(scene.pooled(scene.strong)),
     )
     top, entries = abs(sizes).max(initial=0), [(_line("0.75"), "pooled network")]

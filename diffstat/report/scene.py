@@ -59,7 +59,7 @@ class Scene:
 
     def _own(self, places: Indices) -> Array:
         factors = choosing.common_scale(self.fit, places, self.standardised)[0]
-        return self.fit.estimate.values[:, places] * factors
+        return self.fit.values(places) * factors
 
     def pooled(self, places: Indices) -> Array:
         return self.shares @ self._own(places)
@@ -88,9 +88,10 @@ class Scene:
         fit, values = self.fit, self.fit.estimate.values
         sizes = np.abs(self.shares.astype(values.dtype) @ values)
         if self.standardised:
-            sizes *= choosing.common_scale(fit, np.arange(len(sizes)))[0]
+            listed = fit.estimate.place_of(np.arange(len(sizes)))
+            sizes *= choosing.common_scale(fit, listed)[0]
         changed = choosing.strongest(fit, _SOME * 3 // 8)
-        places = np.append(changed, largest(sizes, _SOME**2))
+        places = np.append(changed, fit.estimate.place_of(largest(sizes, _SOME**2)))
         ends = np.append(np.column_stack(fit.layout.variables_of(places)), [0, 1])
         return np.sort(pd.unique(ends)[:_SOME])
 

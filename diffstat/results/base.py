@@ -78,13 +78,14 @@ class Results(Showing, Planning):
                 f"results.contrast({first!r}, {second!r})."
             )
 
-    def _series(self, values: Array, name: str) -> pd.Series[float]:
-        return pd.Series(values, self.record.layout.index, name=name)
+    def _series(self, values: Array, name: str, copy: bool = True) -> pd.Series[float]:
+        return pd.Series(values, self.record.layout.index, name=name, copy=copy)
 
     @cached_property
     def params(self) -> pd.Series[float]:
         """The estimates, by variable or by pair of variables."""
-        return self._series(self.record.estimate.params, "estimate")
+        params = self.record.params()
+        return self._series(params, "estimate", params is self.record.estimate.params)
 
     @cached_property
     def support(self) -> pd.Index[Any]:
@@ -112,7 +113,7 @@ class Results(Showing, Planning):
         p = len(fit.layout.variables)
         diagonal = np.zeros(p) if estimate.diagonal is None else estimate.diagonal
         edges = fit.layout.variables_of(fit.selected)
-        return self._symmetric(diagonal, edges, estimate.params[fit.selected])
+        return self._symmetric(diagonal, edges, fit.params(fit.selected))
 
     @cached_property
     def networks(self) -> dict[Any, pd.DataFrame]:
@@ -122,9 +123,12 @@ class Results(Showing, Planning):
             raise AttributeError(f"method {self.method!r} estimates no networks")
         if layout.estimand.units == "none":
             diagonals = np.ones(diagonals.shape)
-        above = ~np.tri(len(layout.variables), dtype=bool)
+        if estimate.places is None:
+            edges: Any = ~np.tri(len(layout.variables), dtype=bool)
+        else:
+            edges = layout.variables_of(estimate.places)
         return {
-            level: self._symmetric(diagonals[g], above, estimate.values[g])
+            level: self._symmetric(diagonals[g], edges, estimate.values[g])
             for g, level in enumerate(layout.levels)
         }
 

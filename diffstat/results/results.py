@@ -139,7 +139,7 @@ class InferenceResults(Results):
     def tvalues(self) -> pd.Series[float]:
         """The estimates over their standard errors."""
         bse = self._inference("tvalues").bse
-        return self._series(self.record.estimate.params / bse, "statistic")
+        return self._series(self.record.params() / bse, "statistic")
 
     @cached_property
     def pvalues(self) -> pd.Series[float]:

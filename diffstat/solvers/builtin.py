@@ -41,9 +41,10 @@ def _glasso(
         yield Solution(fit.precision, fit.gap, fit.converged, n_iter=fit.n_iter)
 
 
-def _sparse_glasso(problem: PrecisionProblem, alpha: float, tol: float) -> SparseAnswer:
-    fit, precision = glasso.solve_correlations(problem.S, alpha, problem.weights, tol)
-    return precision, fit.gap, fit.converged
+def _sparse_glasso(
+    problem: PrecisionProblem, alphas: list[float], **options: Any
+) -> Iterator[SparseAnswer]:
+    return glasso.sparse_path(problem.S, alphas, problem.weights, **options)
 
 
 def _logistic_penalty(problem: DifferenceProblem, change: float) -> float:

@@ -153,9 +153,8 @@ class Solver:
         alpha that selects nothing if no entry of ``S[1] - S[0]`` passes ``change``. The
         default is ``change`` itself. It sets the default penalty and the path's start.
     sparse : callable, optional
-        A shortcut for kind ``"precision"``: ``sparse(problem, alpha, tol)`` solves for
-        one correlation matrix, and gives a `SparsePrecision`, its gap, and whether it
-        converged.
+        A shortcut for kind ``"precision"``: ``sparse(problem, alphas, **options)``
+        gives for each penalty a `SparsePrecision`, its gap, and whether it converged.
     prepare : callable, optional
         A shortcut for kind ``"logistic"``: ``prepare(design, y, **options)`` gives a
         `PreparedLogistic` for the columns of ``design.X`` and then ``design.Z``.
@@ -166,7 +165,7 @@ class Solver:
     solve: Callable[..., Iterable[Solution]]
     capabilities: frozenset[str] = field(default_factory=frozenset)
     penalty_for: Callable[[DifferenceProblem, float], float] | None = None
-    sparse: Callable[[PrecisionProblem, float, float], SparseAnswer] | None = None
+    sparse: Callable[..., Iterable[SparseAnswer]] | None = None
     prepare: Callable[..., PreparedLogistic] | None = None
 
     def __post_init__(self) -> None:

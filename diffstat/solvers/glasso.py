@@ -14,7 +14,7 @@ from diffstat._typing import Array
 from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
-from diffstat.solvers.contract import SparsePrecision
+from diffstat.solvers.contract import SparseAnswer, SparsePrecision
 
 _TOL, _MAXITER = 1e-8, 2000
 
@@ -184,19 +184,26 @@ def iterate_path(
     return _solve_path(problem, alphas, tol, maxiter)
 
 
-def solve_correlations(
-    S: NDArray[Any], alpha: float, weights: Array | None, tol: float
-) -> tuple[GlassoFit, SparsePrecision]:
-    """For inner loops: nothing is checked, copied or laid out in full.
+def sparse_path(
+    S: NDArray[Any],
+    alphas: list[float],
+    weights: Array | None,
+    tol: float = _TOL,
+    maxiter: int = _MAXITER,
+) -> Iterator[SparseAnswer]:
+    """For diffstat's own matrices: nothing is checked, copied or laid out in full.
 
-    ``S`` is a correlation matrix with contiguous rows, in single or double precision.
+    ``S`` has contiguous rows, in single or double precision.
     """
-    problem = Problem(S, np.ones(len(S)), weights)
-    (fit,) = _solve_path(problem, [alpha], tol, _MAXITER)
-    blocks = [block for block in fit._blocks if isinstance(block, Block)]
-    if len(blocks) < len(fit._blocks):
-        return fit, SparsePrecision.of(fit.precision)
-    return fit, SparsePrecision(*glasso.sparse_precision(blocks, fit._variance))
+    weights = None if weights is None else np.ascontiguousarray(weights, float)
+    problem = Problem(S, np.sqrt(S.diagonal(), dtype=float), weights)
+    for fit in _solve_path(problem, alphas, tol, maxiter):
+        blocks = [block for block in fit._blocks if isinstance(block, Block)]
+        if len(blocks) < len(fit._blocks):
+            precision = SparsePrecision.of(fit.precision)
+        else:
+            precision = SparsePrecision(*glasso.sparse_precision(blocks, fit._variance))
+        yield precision, fit.gap, fit.converged
 
 
 def _solve_path(

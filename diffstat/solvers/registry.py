@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from diffstat._typing import Array
 from diffstat.solvers import builtin
 from diffstat.solvers.contract import (
@@ -168,17 +170,23 @@ class Method:
             return iter(self.solver.solve(problem, alphas, **self.options))
         return verified_path(self.solver, problem, alphas, self.options)
 
+    def sparse_path(
+        self, problem: PrecisionProblem, alphas: list[float], **options: Any
+    ) -> Iterator[SparseAnswer]:
+        """`path` for precision matrices, which stay compressed."""
+        solver, options = self.solver, self.options | options
+        if solver.sparse and self._trusted:
+            return iter(solver.sparse(problem, alphas, **options))
+        problem = PrecisionProblem(np.asarray(problem.S, float), problem.weights)
+        path = Method(through_sparse(solver), options).path(problem, alphas)
+        return ((SparsePrecision.of(s.estimate), s.gap, s.converged) for s in path)
+
     def sparse(
         self, problem: PrecisionProblem, alpha: float, *, tol: float
     ) -> SparseAnswer:
-        """For inner loops: one correlation matrix's precision, gap and convergence."""
-        solver = self.solver
-        if solver.sparse and self._trusted:
-            return solver.sparse(problem, alpha, tol)
-        problem = PrecisionProblem(problem.S.astype(float), problem.weights)
-        method = Method(through_sparse(solver), self.options | {"tol": tol})
-        (found,) = method.path(problem, [alpha])
-        return SparsePrecision.of(found.estimate), found.gap, found.converged
+        """The same at one penalty."""
+        (answer,) = self.sparse_path(problem, [alpha], tol=tol)
+        return answer
 
     def prepare(self, design: DenseDesign, y: Array) -> PreparedLogistic | None:
         """A logistic solver that holds these rows, if it has that shortcut."""

@@ -108,8 +108,7 @@ def through_sparse(solver: Solver) -> Solver:
         return solver
 
     def solve(problem: Any, alphas: list[float], **options: Any) -> Iterator[Solution]:
-        for alpha in alphas:
-            precision, gap, converged = sparse(problem, alpha, options.get("tol", _TOL))
+        for precision, gap, converged in sparse(problem, alphas, **options):
             yield Solution(precision.dense(), gap, converged)
 
     return dataclasses.replace(solver, solve=solve)

@@ -8,9 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cattrs
+import numpy as np
+from scipy import sparse
 
+from diffstat._typing import Array, Indices
 from diffstat.diagnostics.power import LogitPlan, MeansPlan, NetworkPlan, Plan
 from diffstat.estimators import classifiers
+from diffstat.estimators.precisions import Matrix, edges
+from diffstat.estimators.triangle import edge_of, place_of
 from diffstat.formula.design import Encoder
 from diffstat.formula.recipe import Learnt, Polynomial, Scaling, Spline
 from diffstat.inference.record import Inference, Screen, Tests
@@ -128,6 +133,33 @@ def _read_tests(saved: Any, _: Any) -> Tests | None:
     return from_plain(saved, Inference)
 
 
+@dataclass(frozen=True)
+class SavedMatrix:
+    """A sparse symmetric matrix: its edges' ``places`` among the pairs, and values."""
+
+    diagonal: Array
+    places: Indices
+    values: Array
+
+
+def _write_matrix(matrix: Matrix) -> Any:
+    if isinstance(matrix, np.ndarray):
+        return to_plain(matrix, Array)
+    i, j, values = edges(matrix)
+    places = place_of(i, j, matrix.shape[0])
+    return to_plain(SavedMatrix(matrix.diagonal(), places, values))
+
+
+def _read_matrix(saved: Any, _: Any) -> Matrix:
+    if not isinstance(saved, dict):
+        return from_plain(saved, Array)
+    own = from_plain(saved, SavedMatrix)
+    p = len(own.diagonal)
+    above = sparse.csr_array((own.values, edge_of(own.places, p)), (p, p))
+    return above + above.T + sparse.diags_array(own.diagonal, format="csr")
+
+
+register(Matrix, _write_matrix, _read_matrix)
 register(Tests | None, lambda tests: tests and to_plain(tests), _read_tests)
 register(RowCoder, _write_coder, _read_coder)
 register(Rows, lambda _: None, lambda *_: None)

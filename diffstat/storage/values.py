@@ -12,7 +12,7 @@ import pandas as pd
 from cattrs import cols
 from cattrs.gen import make_dict_structure_fn
 
-from diffstat._typing import Array, Mask
+from diffstat._typing import Array, Indices, Mask
 
 Hook = Callable[[Any, Any], Any]
 _CONVERTER = cattrs.Converter(forbid_extra_keys=True)
@@ -154,6 +154,7 @@ _CONVERTER.register_structure_hook_factory(
     lambda cls: cols.namedtuple_dict_structure_factory(cls, _CONVERTER, True, True),
 )
 register(Array, _write_array, _read_array)
+register(Indices, lambda places: np.asarray(places, "<i8"), _read_array)
 register(Mask, np.asarray, _read_array)
 # JSON's keys are text, so a mapping from labels is a list of its items.
 register(
