@@ -3,8 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGED := pyproject.toml setup.py MANIFEST.in README.md \
     $(shell find diffstat pyx tests docs -type f ! -name '*.pyc' ! -name '*.so')
-KERNEL_TESTS := arrays kernels network_kernels glasso logistic products dtrace fused \
-    large_samples inference
+KERNEL_TESTS := arrays kernels network_kernels glasso glasso_threads logistic \
+    products dtrace fused large_samples inference
 
 .PHONY: demo test lint wheel check-wheel test-lowest sanitize benchmark
 

@@ -58,22 +58,32 @@ def at_equal_accuracy(attempt, tol=1e-8, start=0):
     return best
 
 
+def solved(S, alphas, n_jobs=1):
+    if len(alphas) == 1:
+        return [ds.graphical_lasso(S, alphas[0], n_jobs=n_jobs)]
+    return ds.graphical_lasso_path(S, alphas, n_jobs=n_jobs)
+
+
+def solved_and_read(S, alphas, n_jobs=1):
+    fits = list(solved(S, alphas, n_jobs))
+    while fits:  # glassoFast's loop drops its earlier answers too
+        precision = fits.pop(0).precision
+    return precision
+
+
+def gain_from_two_cores(S, alphas):
+    (one, alone), (two, shared) = (
+        timed(functools.partial(solved_and_read, S, alphas, jobs)) for jobs in (1, 2)
+    )
+    if not np.array_equal(alone, shared):
+        raise AssertionError("the result depends on the threads")
+    return one / two
+
+
 def race(S, alphas, start=0):
     """Our seconds, alone and with each precision matrix laid out; and glassoFast's."""
-
-    def solve():
-        if len(alphas) == 1:
-            return [ds.graphical_lasso(S, alphas[0])]
-        return ds.graphical_lasso_path(S, alphas)
-
-    def solve_and_read():
-        fits = list(solve())
-        while fits:  # glassoFast's loop drops its earlier answers too
-            precision = fits.pop(0).precision
-        return precision
-
-    seconds, precision = timed(solve_and_read)
-    call, fits = timed(solve)
+    seconds, precision = timed(lambda: solved_and_read(S, alphas))
+    call, fits = timed(lambda: solved(S, alphas))
     gap = max(fit.gap for fit in fits)
     if len(S) <= LARGEST_CERTIFIED:
         checked = fits[::-6]
@@ -90,7 +100,8 @@ def main():
     parser.add_argument("--only", default="", help="a word in the inputs' names")
     parser.add_argument("--no-path", action="store_true")
     options = parser.parse_args()
-    print("| Input | p | alpha |", " ms | glassoFast | Ratio (call alone) |" * 2)
+    columns = " ms | glassoFast | Ratio (call alone) |" * (2 - options.no_path)
+    print(f"| Input | p | alpha |{columns} Two cores |")
     ratios = []
     for name, make, alpha in inputs.glasso_inputs(options.data):
         if options.only not in name:
@@ -105,6 +116,7 @@ def main():
             f"{theirs / ours:.1f} ({theirs / call:.1f})"
             for ours, call, theirs, _, error in races
         ]
+        cells.append(f"{gain_from_two_cores(S, [alpha]):.2f}" if len(S) >= 480 else "")
         print(f"| {name} | {len(S):,} | {alpha} | {' | '.join(cells)} |", flush=True)
         ratios.append([(r[2] / r[0], r[2] / r[1]) for r in races])
     for label, (read, alone) in zip(("One", "Path"), stats.gmean(ratios), strict=False):

@@ -62,7 +62,7 @@ def glassofast_seconds(X, y):
     for member in (shuffled == 0, shuffled == 1):
         S = correlations(normal_scores(rows[member]))
         alpha = network_penalty(member.sum(), len(S))
-        precision = ds.graphical_lasso(S, alpha).precision
+        precision = ds.graphical_lasso(S, alpha, n_jobs=1).precision
         attempt = attempts(S, [alpha], certify.glasso_objective(S, alpha, precision))
         times.append([at_equal_accuracy(attempt, tol)[0] for tol in TOLERANCES])
     return np.mean(times, axis=0)

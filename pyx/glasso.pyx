@@ -6,11 +6,12 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
-from libc.stdlib cimport free
-from libc.string cimport memset
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
 
 from active_set cimport ActiveSet, solve_lasso
 from cholesky cimport factorise
+from crew cimport Board, board_of, share
 from interrupt cimport spend
 from small_lasso cimport solve_quickly
 from sparse_rows cimport SparseRows, make_empty, release, reserve, resized
@@ -18,7 +19,6 @@ from vector cimport (
     LANES,
     absolute,
     add_rows,
-    axpy,
     dot,
     flagged,
     padded,
@@ -62,15 +62,15 @@ cdef Status ascend(
     cdef bint stalled, single = floating is float
     cdef double floor = 3e-7 if single else 1e-15
     cdef double noise = INFINITY if single else 1e-10
-    cdef Py_ssize_t j, sweeps, best_sweep = 0, patience = 4 if single else 40
-    cdef Py_ssize_t m = state.size, n = state.stride
+    cdef Py_ssize_t sweeps, best_sweep = 0, patience = 4 if single else 40
+    cdef Py_ssize_t m = state.size
     cdef double last = INFINITY, best = INFINITY, optimism = 1, margin = 0
     cdef double inner, guess, rate, expected, norm, gap, rounding = 0
     cdef Change change
     for sweeps in range(1, maxiter + 1):
         inner = max(care * accuracy, floor)
         state.sweeps += 1
-        if not sweep(state, W, inner, relaxation if sweeps > 1 else 1, &change):
+        if not sweep(state, inner, relaxation if sweeps > 1 else 1, &change):
             return LEFT_CONE
         accuracy, guess = min(accuracy, sqrt(change.plain)), change.weighted
         rate, last = sqrt(guess / last) if last else 0, guess
@@ -91,11 +91,10 @@ cdef Status ascend(
             # Strong common factors magnify an error when the precision matrix is
             # inverted. The margin lets it be certified without our dual point.
             if not margin:
-                for j in range(m):
-                    margin += dot(n, W + j * n, W + j * n)
-                margin = max(3 * margin / m - 3, 1) * (1 + 20.0 / m)
+                in_streams(state, square[float], square[double])
+                margin = max(3 * summed(state) / m - 3, 1) * (1 + 20.0 / m)
             if expected * margin <= tol or stalled:
-                norm = residual_norm(state, W, tol * m, &rounding)
+                norm = residual_norm(state, tol * m, &rounding)
                 gap = gap_within(norm + rounding)
                 if gap <= tol * m and (
                     (stalled and not single) or gap_within(norm) * margin <= tol * m
@@ -123,20 +122,27 @@ cdef inline Py_ssize_t lines(Py_ssize_t size) noexcept:
     return (size + 63) & -64
 
 
+cdef allocate(Py_ssize_t size, void** start):
+    """NumPy owns the memory, as it asks for huge pages."""
+    owner = np.empty(size + 64, np.uint8)
+    start[0] = aligned(address(owner))
+    return owner
+
+
 cdef class Block:
     """The iterates for the variables ``index`` of a problem, in one precision.
 
     The problem's ``deviation`` and ``weights`` are C-ordered doubles. Its ``S`` has
-    contiguous rows, in either precision.
+    contiguous rows, in either precision. Its ``crew``, a `symmetric.Crew` or None,
+    shares the block's ``streams`` among threads.
     """
 
     cdef State state
     cdef readonly object index
     cdef readonly Status status
-    # NumPy owns the memory, as it asks for huge pages.
     cdef object problem, deviation, kept, scratch
 
-    def __cinit__(self, problem, double alpha, index, bint single):
+    def __cinit__(self, problem, double alpha, index, bint single, int streams=1):
         cdef State* state = &self.state
         cdef Py_ssize_t j, m = len(index), n = padded(m), item = 4 if single else 8
         cdef const double* deviation = <double*>address(problem.deviation)
@@ -151,9 +157,10 @@ cdef class Block:
         if not uniform:
             state.weights = <double*>address(problem.weights)
 
-        cdef Py_ssize_t dual = (padded(m) * n + SLACK) * item
-        self.kept = np.empty(64 + dual + 16 * m, np.uint8)
-        state.W = aligned(address(self.kept))
+        cdef Py_ssize_t copies = streams * LANES * (m > IN_PLACE)
+        cdef Py_ssize_t dual = ((padded(m) + copies) * n + SLACK) * item
+        self.kept = allocate(dual + 16 * m, &state.W)
+        memset(<char*>state.W + dual - SLACK * item, 0, SLACK * item)
         state.scale = <double*>(<char*>state.W + dual)
         state.diagonal = state.scale + m
         for j in range(m):
@@ -162,24 +169,31 @@ cdef class Block:
         state.penalty_stride = 0 if uniform else n
 
         cdef Py_ssize_t matrices = (m + (1 if uniform else m)) * n * item
-        cdef Py_ssize_t vectors = VECTORS * n * item
-        self.scratch = np.empty(64 + matrices + vectors + 17 * n + 64, np.uint8)
-        state.S = aligned(address(self.scratch))
+        cdef Py_ssize_t vectors = VECTORS * n * item, own = lines(vectors + 17 * n + 64)
+        self.scratch = allocate(matrices + 8 * n + streams * own, &state.S)
         state.penalty = <char*>state.S + m * n * item
-        state.vectors = <char*>state.S + matrices
-        state.members = <int*>(<char*>state.vectors + vectors)
-        state.found = state.members + 2 * n
-        state.flags = <unsigned char*>(state.found + 2 * n)
-        memset(state.vectors, 0, vectors)
-        memset(<char*>state.W + dual - SLACK * item, 0, SLACK * item)
-        state.grown = m
+        state.norms = <double*>(<char*>state.S + matrices)
+        state.streams = <Stream*>calloc(streams, sizeof(Stream))
+        if state.streams == NULL:
+            raise MemoryError
+        state.count, state.crew, state.grown = streams, board_of(problem.crew), m
+        cdef Stream* stream
+        cdef Py_ssize_t span = padded((m - 1) // streams + 1)
+        for j in range(streams):
+            stream = state.streams + j
+            stream.first, stream.last = min(j * span, m), min((j + 1) * span, m)
+            stream.vectors = <char*>(state.norms + n) + j * own
+            stream.members = <int*>(<char*>stream.vectors + vectors)
+            stream.found = stream.members + 2 * n
+            stream.flags = <unsigned char*>(stream.found + 2 * n)
+            memset(stream.vectors, 0, vectors)
+            make_empty(&stream.out, m)
         make_empty(&state.B, m)
-        make_empty(&state.next_B, m)
+        state.typical_penalty = alpha * state.scale[0] * state.scale[0]
         with nogil:
-            if single:
-                load_problem(state, <float*>state.W)
-            else:
-                load_problem(state, <double*>state.W)
+            in_streams(state, load_rows[float], load_rows[double])
+        if not uniform:
+            state.typical_penalty = summed(state) / (<double>m * m)
 
     def __dealloc__(self):
         release(&self.state.precision)
@@ -187,10 +201,14 @@ cdef class Block:
         self.free_scratch()
 
     cdef void free_scratch(self) noexcept:
+        cdef Py_ssize_t k
         release(&self.state.B)
-        release(&self.state.next_B)
-        free(self.state.spare)
-        self.state.spare, self.state.spare_bytes = NULL, 0
+        release(&self.state.mirror)
+        for k in range(self.state.count):
+            release(&self.state.streams[k].out)
+            free(self.state.streams[k].spare)
+        free(self.state.streams)
+        self.state.streams, self.state.count = NULL, 0
 
     def close(self):
         """Keep only what the answer needs."""
@@ -235,33 +253,44 @@ cdef class Block:
         return self.state.relaxation
 
     def start_safely(self):
-        """Start from a feasible point that is definite if S is."""
+        """Shrink S as far as the penalties allow: W is definite if S is."""
+        cdef State* state = &self.state
+        cdef Py_ssize_t k
         with nogil:
-            if self.state.single:
-                start_safely(&self.state, <float*>self.state.W)
-            else:
-                start_safely(&self.state, <double*>self.state.W)
+            in_streams(state, least_kept[float], least_kept[double])
+            state.factor = 0
+            for k in range(state.count):
+                state.factor = max(state.factor, state.streams[k].total)
+            in_streams(state, shrink[float], shrink[double])
 
     def start_near(self):
-        """Start from the feasible point nearest the identity, in single precision.
+        """Start from the feasible point nearest the identity.
 
         Returns the root mean square of its rows' sums of squares, off the diagonal.
         """
-        cdef double squares
         with nogil:
-            squares = clip_to_bounds(&self.state, <float*>self.state.W, True)
-        return squares
+            in_streams(&self.state, threshold[float], threshold[double])
+        return sqrt(summed(&self.state) / self.state.size)
 
-    def start_from(self, double share, list terms):
-        """Start from ``share * S`` plus weighted dual points, clipped to the bounds.
+    def start_from(self, double kept, list terms):
+        """Start from ``kept * S`` plus weighted dual points, clipped to the bounds.
 
         Each term is a weight and a list of blocks within this one; the first gives B.
         """
-        copy_coefficients(&self.state, terms[0][1])
-        if self.state.single:
-            combine(&self.state, <float*>self.state.W, share, terms)
-        else:
-            combine(&self.state, <double*>self.state.W, share, terms)
+        cdef State* state = &self.state
+        cdef Block block
+        copy_coefficients(state, terms[0][1])
+        state.factor = kept
+        with nogil:
+            in_streams(state, shrink[float], shrink[double])
+        for weight, blocks in terms:
+            for block in blocks:
+                state.factor, state.part = weight, &block.state
+                with nogil:
+                    places_of(state, state.part)
+                    in_streams(state, add_part[float], add_part[double])
+        with nogil:
+            in_streams(state, clip[float], clip[double])
 
     def resume(self, Block unfinished):
         """Go on from another block's state, which may be in the other precision."""
@@ -298,7 +327,7 @@ cdef class Block:
         cdef Change change
         cdef bint definite
         with nogil:
-            definite = sweep(&self.state, <double*>self.state.W, accuracy, 1, &change)
+            definite = sweep(&self.state, accuracy, 1, &change)
         return definite
 
     def dense_precision(self):
@@ -349,21 +378,3 @@ def sparse_precision(list blocks, const double[::1] variance):
                     part.scale[j] * part.scale[edges.columns[k]]
                 )
     return diagonal.base, starts.base, columns.base, values.base
-
-
-cdef void combine(State* state, floating* W, double share, list terms):
-    cdef Block block
-    cdef State* part
-    cdef floating weight
-    with nogil:
-        shrink(state, W, <floating>share)
-    for weight, blocks in terms:
-        for block in blocks:
-            part = &block.state
-            with nogil:
-                if part.single:
-                    add_part(state, W, part, <float*>part.W, weight)
-                else:
-                    add_part(state, W, part, <double*>part.W, weight)
-    with nogil:
-        clip_to_bounds(state, W, False)

@@ -9,9 +9,9 @@ cdef int assemble(State* state) except -1 nogil:
     """Average each pair of coefficients; a pair that disagrees on its sign is zero."""
     cdef Py_ssize_t i, j, k, place, count = 0, m = state.size
     cdef const SparseRows* B = &state.B
-    cdef SparseRows* mirror = &state.next_B
+    cdef SparseRows* mirror = &state.mirror
     cdef SparseRows* out = &state.precision
-    cdef double* row = <double*>spare_memory(state, m * sizeof(double))
+    cdef double* row = <double*>spare_memory(state.streams, m * sizeof(double))
     cdef double own
     make_empty(out, m)
     reserve(out, B.starts[m] + 1)
@@ -43,26 +43,27 @@ cdef int assemble(State* state) except -1 nogil:
     return 0
 
 
-cdef int pin(State* state, floating* W) except -1 nogil:
+cdef int pin(State* state, Stream* stream, floating* W) except -1 nogil:
     """List the entries that make W a feasible point, on its bounds at every edge.
 
     Its inner product with the precision matrix then equals the primal's linear terms,
     so only the determinants are left in the gap. An entry that rounding might have put
     outside its bounds is clipped to those of the caller's own matrices.
+
+    ``norms`` gets a bound on the norm of each row, once it is pinned.
     """
     cdef Py_ssize_t i, j, k, place, first, count, m = state.size, n = state.stride
     cdef const floating* s
     cdef const floating* w
     cdef const floating* penalty
-    cdef floating* sign = <floating*>state.vectors
-    cdef unsigned char* flags = state.flags
+    cdef floating* sign = <floating*>stream.vectors
+    cdef unsigned char* flags = stream.flags
     cdef const SparseRows* edges = &state.precision
-    cdef SparseRows* pins = &state.pins
+    cdef SparseRows* pins = &stream.out
     cdef floating rounding = <floating>(4 * epsilon(W))
-    cdef double scale, centre, bound
-    make_empty(pins, m)
+    cdef double scale, centre, bound, moved
     memset(sign, 0, n * sizeof(floating))
-    for j in range(m):
+    for j in range(stream.first, stream.last):
         s, penalty = row_of(state.S, W, j * n), penalty_row(state, W, j)
         w = W + j * n
         for i in range(scanned(n)):
@@ -75,11 +76,12 @@ cdef int pin(State* state, floating* W) except -1 nogil:
             i = edges.columns[k]
             flags[i], sign[i] = 1, 1 if edges.values[k] > 0 else -1
         flags[j] = 0
-        first, count = pins.starts[j], flagged(n, flags, state.found)
+        first, count = pins.starts[j], flagged(n, flags, stream.found)
         pins.starts[j + 1] = first + count
         reserve(pins, first + count)
+        moved = 0
         for k in range(count):
-            i = state.found[k]
+            i = stream.found[k]
             place = state.index[j] * state.whole_stride + state.index[i]
             scale = state.scale[j] * state.scale[i]
             if state.whole_single:
@@ -96,6 +98,8 @@ cdef int pin(State* state, floating* W) except -1 nogil:
                 else min(max(w[i], centre - bound), centre + bound)
             )
             sign[i] = 0
+            moved += (pins.values[first + k] - w[i]) ** 2
+        state.norms[j] = 1.01 * (sqrt(dot(n, w, w)) + sqrt(moved))
     return 0
 
 
@@ -103,21 +107,26 @@ cdef inline double epsilon(const floating* _like) noexcept nogil:
     return FLT_EPSILON if floating is float else DBL_EPSILON
 
 
-cdef double residual(State* state, const floating* W, other* strip) except -1 nogil:
-    """Sum of squares of ``precision @ pinned W - I``, in the precision of ``strip``."""
-    cdef Py_ssize_t i, j, k, lane, width, first = 0, m = state.size
+cdef double residual(
+    State* state, Stream* stream, const floating* W, const other* values
+) except -1 nogil:
+    """Sum of squares of a share of the columns of ``precision @ pinned W - I``.
+
+    It is worked out in the precision of ``values``, which are the precision matrix's.
+    """
+    cdef Py_ssize_t i, j, k, lane, last, width, m = state.size
     cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(other)
+    cdef Py_ssize_t first = (stream - state.streams) * lanes
+    cdef other* strip = <other*>spare_memory(stream, m * STRIP_BYTES)
     cdef other[STRIP_FLOATS] product
     cdef other[STRIP_FLOATS] squares
     cdef const other* row
+    cdef const other* partner
     cdef const SparseRows* pins = &state.pins
     cdef const Py_ssize_t* starts = state.precision.starts
     cdef const int* columns = state.precision.columns
-    cdef other* values = strip + m * lanes
-    cdef other value
+    cdef other value, weight
     cdef double total = 0
-    for k in range(starts[m]):
-        values[k] = <other>state.precision.values[k]
     # A strip of columns stays in cache while every sparse row multiplies it.
     while first < m:
         width = min(lanes, m - first)
@@ -138,18 +147,38 @@ cdef double residual(State* state, const floating* W, other* strip) except -1 no
             row, value = strip + j * lanes, <other>state.diagonal[j]
             for lane in range(lanes):
                 product[lane] = value * row[lane] - (<int>lane == <int>(j - first))
-            k = starts[j]
-            add_rows(
-                lanes, strip, lanes, starts[j + 1] - k, columns + k, values + k,
-                &product[0],
-            )
+            last = starts[j + 1] - 1
+            for k in range(starts[j], last + 1, 2):
+                row, value = strip + columns[k] * lanes, values[k]
+                partner = strip + columns[min(k + 1, last)] * lanes
+                weight = values[k + 1] if k < last else 0
+                for lane in range(lanes):
+                    product[lane] += value * row[lane] + weight * partner[lane]
             for lane in range(lanes):
                 squares[lane] += product[lane] * product[lane]
         for lane in range(width):
             total += squares[lane]
-        spend(&state.work, <double>lanes * (m + starts[m]))
-        first += width
+        spend(&stream.work, <double>lanes * (m + starts[m]))
+        first += state.count * lanes
     return total * (1 + (m + 2) * epsilon(strip))
+
+
+cdef int rough_residual(State* state, Stream* stream, floating* W) except -1 nogil:
+    stream.total = residual(state, stream, W, <const float*>state.mirror.values)
+    return 0
+
+
+cdef int fine_residual(State* state, Stream* stream, floating* W) except -1 nogil:
+    stream.total = residual(state, stream, W, <const double*>state.precision.values)
+    return 0
+
+
+cdef int square(State* state, Stream* stream, floating* W) except -1 nogil:
+    cdef Py_ssize_t j, n = state.stride
+    stream.total = 0
+    for j in range(stream.first, stream.last):
+        stream.total += dot(n, W + j * n, W + j * n)
+    return 0
 
 
 cdef double single_rounding(State* state, const double* norms) noexcept nogil:
@@ -168,17 +197,6 @@ cdef double single_rounding(State* state, const double* norms) noexcept nogil:
         size *= edges.starts[j + 1] - edges.starts[j] + 5
         total += size * size
     return FLT_EPSILON / 2 * sqrt(total)
-
-
-cdef void measure_rows(State* state, const floating* W, double* norms) noexcept nogil:
-    """Bound the norm of each row of the pinned W."""
-    cdef Py_ssize_t j, k, n = state.stride
-    cdef double squares, moved
-    for j in range(state.size):
-        squares, moved = dot(n, W + j * n, W + j * n), 0
-        for k in range(state.pins.starts[j], state.pins.starts[j + 1]):
-            moved += (state.pins.values[k] - W[j * n + state.pins.columns[k]]) ** 2
-        norms[j] = 1.01 * (sqrt(squares) + sqrt(moved))
 
 
 cdef inline double off_diagonal_sum(
@@ -261,7 +279,7 @@ cdef bint is_definite(State* state, floating* W) except -1 nogil:
     """Whether the precision matrix is positive definite. This may overwrite S."""
     cdef Py_ssize_t m = state.size, n = state.stride
     cdef floating* dense = row_of(state.S, W, 0)
-    if is_dominant(state, <double*>spare_memory(state, m * sizeof(double))):
+    if is_dominant(state, <double*>spare_memory(state.streams, m * sizeof(double))):
         return True
     memset(dense, 0, m * n * sizeof(floating))
     write_precision(state, False, dense, n)
@@ -269,25 +287,25 @@ cdef bint is_definite(State* state, floating* W) except -1 nogil:
 
 
 cdef double residual_norm(
-    State* state, floating* W, double target, double* rounding
+    State* state, double target, double* rounding
 ) except -1 nogil:
     """The norm of ``precision @ pinned W - I``, with a bound on its own error.
 
     Single precision serves if that bound is well within the target for the gap.
     """
+    cdef Py_ssize_t k
     assemble(state)
-    pin(state, W)
-    cdef void* memory = spare_memory(
-        state,
-        state.size * STRIP_BYTES + state.precision.starts[state.size] * sizeof(double),
-    )
-    if floating is float:
-        measure_rows(state, W, <double*>memory)
-        rounding[0] = single_rounding(state, <double*>memory)
-        if rounding[0] < sqrt(target) / 3:
-            return sqrt(residual(state, W, <float*>memory))
-    rounding[0] = 0
-    return sqrt(residual(state, W, <double*>memory))
+    in_streams(state, pin[float], pin[double])
+    join(state, &state.pins)
+    rounding[0] = single_rounding(state, state.norms) if state.single else INFINITY
+    if rounding[0] < sqrt(target) / 3:
+        for k in range(state.precision.starts[state.size]):
+            (<float*>state.mirror.values)[k] = <float>state.precision.values[k]
+        in_streams(state, rough_residual[float], NULL)
+    else:
+        rounding[0] = 0
+        in_streams(state, fine_residual[float], fine_residual[double])
+    return sqrt(summed(state))
 
 
 cdef inline double gap_within(double norm) noexcept nogil:

@@ -1,17 +1,13 @@
 # One sweep of block coordinate ascent on the dual of the graphical lasso, which
 # maximises logdet(W) subject to |W - S| <= penalty.
+#
+# A large block's streams each update a tile of LANES rows at the same time, on copies,
+# while W stands still. Then all write their tiles back, and mend where they cross.
+# That is nearly what one row after another would give, whichever threads do the work.
 
 cdef struct Change:
     double plain  # the mean square change of W
     double weighted  # by the squared diagonal: a rough guess at the gap per variable
-
-
-cdef struct Settings:
-    double tol  # for each lasso
-    double slack  # how far outside its bounds an entry may be left
-    double relaxation
-    bint eager  # whether working sets are likely to grow
-    bint deferred  # whether rows are mirrored into columns LANES at a time
 
 
 cdef int solve_exactly(
@@ -49,80 +45,102 @@ cdef int solve_exactly(
     return 0
 
 
-cdef inline void catch_up(
-    floating* W, Py_ssize_t stride, Py_ssize_t row, Py_ssize_t first, Py_ssize_t last
-) noexcept nogil:
-    """Mirror the rows from first to last into one row."""
-    cdef Py_ssize_t j
-    for j in range(first, last):
-        W[row * stride + j] = W[j * stride + row]
-
-
 cdef inline void gather_members(
-    const floating* W, Py_ssize_t n, Py_ssize_t size, const int* members, floating* G
+    const floating* W,
+    Py_ssize_t n,
+    Py_ssize_t size,
+    const int* rows,
+    const int* members,
+    const floating* zeros,
+    floating* G,
 ) noexcept nogil:
-    """G = W[members][:, members], in the shape that solve_quickly takes."""
-    cdef Py_ssize_t i, k, lane, column, width = padded(size)
+    """G = W[rows][:, members], transposed, in the shape that solve_quickly takes."""
+    cdef Py_ssize_t i, k, lane, column, width = padded(size), height = (size + 3) & -4
     cdef const floating *r0
     cdef const floating *r1
     cdef const floating *r2
     cdef const floating *r3
     cdef floating* g
+    for i in range(height):
+        for lane in range(LANES):
+            G[(i + 1) * width - LANES + lane] = 0
     for k in range(0, size, 4):
-        r0, r1 = W + members[k] * n, W + members[k + 1] * n
-        r2, r3 = W + members[k + 2] * n, W + members[k + 3] * n
-        g = G + k * width
-        for i in range(1, 5):
-            for lane in range(LANES):
-                g[i * width - LANES + lane] = 0
-        for i in range(size):
-            column = members[i]
-            g[i], g[width + i] = r0[column], r1[column]
-            g[2 * width + i], g[3 * width + i] = r2[column], r3[column]
+        r0 = W + rows[k] * n
+        r1 = W + rows[k + 1] * n if k + 1 < size else zeros
+        r2 = W + rows[k + 2] * n if k + 2 < size else zeros
+        r3 = W + rows[k + 3] * n if k + 3 < size else zeros
+        for i in range(height):
+            g, column = G + i * width + k, members[i]
+            g[0], g[1], g[2], g[3] = r0[column], r1[column], r2[column], r3[column]
 
 
 cdef inline Py_ssize_t solve_row(
     State* state,
+    Stream* stream,
     const floating* W,
+    Py_ssize_t j,
+    Py_ssize_t shift,
     Py_ssize_t size,
-    const floating* s,
-    const floating* penalty,
     floating tol,
 ) except -1 nogil:
-    """Solve for x on the working set, shrink both to x's non-zeros, set fitted = xW."""
+    """Solve for x on the working set, shrink both to x's non-zeros, set fitted = xW.
+
+    If there is a ``shift``, the tile's rows before j are that much further on in W, and
+    only they have their latest entries: the same columns of other rows are stale.
+    """
     cdef Py_ssize_t i, k, kept = size, n = state.stride, width = padded(size)
-    cdef int* members = state.members
-    cdef floating* fitted = <floating*>state.vectors
+    cdef Py_ssize_t first = j - j % LANES if shift else j
+    cdef const floating* s = <floating*>state.S + j * n
+    cdef const floating* penalty = <floating*>state.penalty + j * state.penalty_stride
+    cdef const floating* row
+    cdef int* members = stream.members
+    cdef int* rows = stream.found
+    cdef floating* fitted = <floating*>stream.vectors
     cdef floating* x = fitted + n
     cdef floating* target = x + 2 * n
     cdef floating* bounds = target + n
     cdef floating* G
-    cdef int zeros = 0
+    cdef floating a, b, c, d
+    cdef int column, zeros = 0, moved = 0
     memset(fitted, 0, n * sizeof(floating))
     if not size:
         return 0
-    G = <floating*>spare_memory(state, (size + 4) * width * sizeof(floating))
-    # Rows go four at a time, so spare ones repeat the first, with no weight.
+    G = <floating*>spare_memory(stream, (size + 4) * width * sizeof(floating))
     for k in range(LANES):
         x[size + k] = target[width - LANES + k] = bounds[width - LANES + k] = 0
-    members[size] = members[size + 1] = members[size + 2] = members[0]
     for k in range(size):
         i = members[k]
         target[k], bounds[k] = s[i], penalty[i]
-    gather_members(W, n, size, members, G)
+        rows[k] = <int>(i + shift * (<size_t>(i - first) < <size_t>(j - first)))
+        moved |= rows[k] != i
+    # Rows go four at a time, so spare ones repeat the first, with no weight.
+    for k in range(size, size + 3):
+        rows[k], members[k] = rows[0], members[0]
+    gather_members(W, n, size, rows, members, fitted, G)
+    for k in range(size if moved else 0):
+        if rows[k] != members[k]:
+            for i in range(size):
+                G[k * width + i] = G[i * width + k]
     if not solve_quickly(size, G, target, bounds, x, tol, bounds + n):
         solve_exactly(size, G, target, bounds, x, tol)
-        spend(&state.work, 4.0 * size * size * size)
+        spend(&stream.work, 4.0 * size * size * size)
     for k in range(width):
         zeros += x[k] == 0
     if zeros > width - size:
         kept = 0
         for k in range(size):
-            members[kept], x[kept] = members[k], x[k]
+            members[kept], rows[kept], x[kept] = members[k], rows[k], x[k]
             kept += x[kept] != 0
         x[kept] = x[kept + 1] = x[kept + 2] = 0
-    add_rows(n, W, n, (kept + 3) & -4, members, x, fitted)
-    spend(&state.work, (4.0 + size) * (n + 20 * size))
+    add_rows(n, W, n, (kept + 3) & -4, rows, x, fitted)
+    for i in range(first, j, 4):  # the rest of the tile is right in its copy too
+        row, a, b, c, d = W + (i + shift) * n, 0, 0, 0, 0
+        for k in range(kept):
+            column = members[k]
+            a, b = a + x[k] * row[column], b + x[k] * row[n + column]
+            c, d = c + x[k] * row[2 * n + column], d + x[k] * row[3 * n + column]
+        fitted[i], fitted[i + 1], fitted[i + 2], fitted[i + 3] = a, b, c, d
+    spend(&stream.work, (4.0 + size) * (n + 20 * size))
     return kept
 
 
@@ -132,7 +150,8 @@ cdef inline Py_ssize_t scanned(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline Py_ssize_t admit(
-    State* state,
+    Stream* stream,
+    Py_ssize_t n,
     Py_ssize_t j,
     Py_ssize_t size,
     const floating* row,
@@ -145,15 +164,15 @@ cdef inline Py_ssize_t admit(
     """Add to the working set the entries of a row that are past the larger of
     ``share * penalty`` and ``penalty + slack`` from s; the worst, if many are.
     """
-    cdef Py_ssize_t i, k, kept, count, n = state.stride
-    cdef unsigned char* flags = state.flags
-    cdef int* found = state.members + size
-    cdef floating* excess = <floating*>state.vectors + n + size  # in x's new places
+    cdef Py_ssize_t i, k, kept, count
+    cdef unsigned char* flags = stream.flags
+    cdef int* found = stream.members + size
+    cdef floating* excess = <floating*>stream.vectors + n + size  # in x's new places
     cdef floating worst = 0
     for i in range(scanned(n)):
         flags[i] = absolute(row[i] - s[i]) > max(penalty[i] + slack, share * penalty[i])
     for k in range(size):
-        flags[state.members[k]] = 0
+        flags[stream.members[k]] = 0
     flags[j] = 0
     count = flagged(n, flags, found)
     if count > most:
@@ -176,40 +195,36 @@ cdef inline Py_ssize_t admit(
 
 
 cdef inline double update_row(
-    State* state, floating* W, Py_ssize_t j, const Settings* settings, double* change
+    State* state, Stream* stream, floating* W, Py_ssize_t j, Py_ssize_t shift
 ) except? -1 nogil:
     """Update row j of W and return its Schur complement: positive, if W stays so."""
     cdef Py_ssize_t i, k, fresh = 0, m = state.size, n = state.stride
-    cdef Py_ssize_t first = j - j % LANES if settings.deferred else j
+    cdef Py_ssize_t first = j - j % LANES if shift else 0
     cdef Py_ssize_t start = state.B.starts[j], size = state.B.starts[j + 1] - start
     cdef Py_ssize_t before = size
-    cdef floating* w = W + j * n
+    cdef const Settings* settings = &state.settings
+    cdef floating* w = W + (j + shift) * n
     cdef const floating* s = row_of(state.S, W, j * n)
     cdef const floating* penalty = penalty_row(state, W, j)
-    cdef floating* fitted = <floating*>state.vectors
+    cdef floating* fitted = <floating*>stream.vectors
     cdef floating* x = fitted + n
-    cdef int* members = state.members
+    cdef int* members = stream.members
     cdef int* columns = state.B.columns + start
     cdef double* values = state.B.values + start
-    cdef floating tol = <floating>settings.tol, slack = <floating>settings.slack
-    cdef double schur, pull, extra = settings.relaxation - 1
+    cdef floating step, tol = <floating>settings.tol, slack = <floating>settings.slack
+    cdef double schur, pull, change, extra = settings.relaxation - 1
     cdef int beyond
 
     for k in range(size):
         members[k], x[k] = columns[k], <floating>values[k]
-    catch_up(W, n, j, first, j)
     if settings.eager:
         # Entries that other rows have pushed to their bounds are likely non-zeros.
-        size = admit(state, j, size, w, s, penalty, 0.98, -slack / 2, n)
-    start = state.next_B.starts[j]
+        size = admit(stream, n, j, size, w, s, penalty, 0.98, -slack / 2, n)
+    start = stream.out.starts[j]
     for _ in range(200):
-        if first < j:
-            for k in range(fresh, size):
-                if not first <= members[k] < j:
-                    catch_up(W, n, members[k], first, j)
-        size = fresh = solve_row(state, W, size, s, penalty, tol)
-        reserve(&state.next_B, start + size)
-        columns, values = state.next_B.columns + start, state.next_B.values + start
+        size = fresh = solve_row(state, stream, W, j, shift, size, tol)
+        reserve(&stream.out, start + size)
+        columns, values = stream.out.columns + start, stream.out.values + start
         schur, pull = 0, 0
         for k in range(size):
             i = members[k]
@@ -226,51 +241,179 @@ cdef inline double update_row(
         for i in range(n):
             beyond += absolute(fitted[i] - s[i]) > penalty[i] + slack
         if beyond:
-            size = admit(state, j, size, fitted, s, penalty, 0, slack, 20 + size)
+            size = admit(stream, n, j, size, fitted, s, penalty, 0, slack, 20 + size)
         if size == fresh:
             break
-    state.next_B.starts[j + 1] = start + fresh
-    state.grown += fresh > before
+    stream.out.starts[j + 1] = start + fresh
+    stream.grown += fresh > before
 
-    fitted[j] = 1
-    for i in range(n):
-        fitted[i] -= w[i]
-    change[0] = dot(n, fitted, fitted)
     # Since the old W was positive definite, the over-relaxed row's Schur complement
     # exceeds (1 + extra) ((1 - extra) schur - 2 extra pull).
     if 4 * extra * pull > (1 - extra) * schur:
         extra = 0
-    axpy(n, <floating>(1 + extra), fitted, w)
-    for i in range(first if settings.deferred else 0, j if settings.deferred else m):
-        W[i * n + j] = w[i]
+    fitted[j], step = 1, <floating>(1 + extra)
+    for i in range(n):
+        fitted[i] -= w[i]
+        w[i] += step * fitted[i]
+    change = dot(n, fitted, fitted)
+    stream.total += change
+    stream.weighted += change / (schur * schur)
+    for i in range(first, min(first + LANES, m) if shift else m):
+        W[(i + shift) * n + j] = w[i]
     return schur
 
 
+cdef bint must_wait(const State* state, const Stream* stream) noexcept nogil:
+    """Whether a row of its next tile leans hard on one of an earlier stream's tile.
+
+    Two such rows overshoot if they move at once.
+    """
+    cdef const SparseRows* B = &state.B
+    cdef Py_ssize_t k, each, last = min(stream.next + LANES, stream.last)
+    for k in range(B.starts[stream.next], B.starts[last]):
+        if fabs(B.values[k]) > 0.15:
+            for each in range(stream - state.streams):
+                if B.columns[k] & -LANES == state.streams[each].tile:
+                    return True
+    return False
+
+
+cdef bint choose_tiles(State* state) noexcept nogil:
+    """Move each stream on, if it can; return whether any has a tile."""
+    cdef Py_ssize_t k
+    cdef Stream* stream
+    cdef bint any_tile = False
+    for k in range(state.count):
+        stream = state.streams + k
+        if stream.next < stream.last and not (any_tile and must_wait(state, stream)):
+            stream.tile, stream.next, any_tile = stream.next, stream.next + LANES, True
+        else:
+            stream.tile = -1
+    return any_tile
+
+
+cdef inline Py_ssize_t copy_of(const State* state, const Stream* stream) noexcept nogil:
+    """The row of W where the stream keeps its copy of its tile."""
+    return padded(state.size) + (stream - state.streams) * LANES
+
+
+cdef int update_tile(State* state, Stream* stream, floating* W) except -1 nogil:
+    cdef Py_ssize_t j, n = state.stride, first = stream.tile, shift = 0
+    cdef double schur
+    if first < 0:
+        return 0
+    if state.size > IN_PLACE:
+        shift = copy_of(state, stream) - first
+        memcpy(W + (first + shift) * n, W + first * n, LANES * n * sizeof(floating))
+    for j in range(first, min(first + LANES, stream.last)):
+        if not (schur := update_row(state, stream, W, j, shift)):
+            stream.left_cone = True
+            break
+        state.diagonal[j] = 1 / schur
+    return 0
+
+
+cdef int write_tile(State* state, Stream* stream, floating* W) except -1 nogil:
+    """Write the copy's rows and columns; where two tiles cross, the earlier one's."""
+    cdef Py_ssize_t i = 0, k, crossing, n = state.stride, first = stream.tile
+    cdef floating* copy = W + copy_of(state, stream) * n
+    cdef Stream* each
+    if first < 0:
+        return 0
+    for k in range(state.count):
+        each = state.streams + k
+        crossing = each.tile
+        if each < stream and crossing >= 0:
+            transpose_tile(W + copy_of(state, each) * n + first, n, copy + crossing, n)
+        while i < each.last:
+            if i != crossing:
+                transpose_tile(copy + i, n, W + i * n + first, n)
+            i += LANES
+    memcpy(W + first * n, copy, LANES * n * sizeof(floating))
+    return 0
+
+
+cdef int mend_crossings(State* state, Stream* stream, floating* W) except -1 nogil:
+    """Work out, in the copy, what the tile would have got from earlier streams' tiles.
+
+    For two rows that are not in each other's working sets, this is what updating one
+    after the other gives.
+    """
+    cdef Py_ssize_t i, j, k, each, crossing, start, size, n = state.stride
+    cdef Py_ssize_t first = stream.tile, shift = copy_of(state, stream) - first
+    cdef int* rows = stream.found
+    cdef floating* x = <floating*>stream.vectors + n
+    cdef floating relaxation = <floating>state.settings.relaxation
+    cdef floating[LANES] fitted
+    cdef const int* members
+    cdef const floating* s
+    cdef const floating* penalty
+    cdef floating* w
+    for j in range(first, min(first + LANES, stream.last) if first >= 0 else first):
+        start = stream.out.starts[j]
+        size, members = stream.out.starts[j + 1] - start, stream.out.columns + start
+        for k in range(size):
+            x[k], i = <floating>stream.out.values[start + k], members[k]
+            rows[k] = <int>(i + shift * (i & -LANES == first))
+        for each in range(stream - state.streams):
+            if (crossing := state.streams[each].tile) < 0:
+                continue
+            s = row_of(state.S, W, j * n + crossing)
+            penalty = penalty_row(state, W, j) + crossing
+            w = W + (j + shift) * n + crossing
+            for i in range(LANES):
+                fitted[i] = 0
+            add_rows(LANES, W + crossing, n, size, rows, x, &fitted[0])
+            for i in range(LANES):
+                fitted[i] = min(max(fitted[i], s[i] - penalty[i]), s[i] + penalty[i])
+            for k in range(size):
+                if 0 <= (i := members[k] - crossing) < LANES:
+                    fitted[i] = s[i] - (penalty[i] if x[k] > 0 else -penalty[i])
+            for i in range(LANES):
+                w[i] += relaxation * (fitted[i] - w[i])
+    return 0
+
+
+cdef void write_crossings(State* state, floating* W) noexcept nogil:
+    cdef Py_ssize_t k, each, first, crossing, n = state.stride
+    cdef const floating* mended
+    for k in range(1, state.count):
+        for each in range(k):
+            first, crossing = state.streams[k].tile, state.streams[each].tile
+            if min(first, crossing) < 0:
+                continue
+            mended = W + copy_of(state, state.streams + k) * n + crossing
+            transpose_tile(mended, n, W + crossing * n + first, n)
+            transpose_tile(W + crossing * n + first, n, W + first * n + crossing, n)
+
+
 cdef bint sweep(
-    State* state, floating* W, double accuracy, double relaxation, Change* out
+    State* state, double accuracy, double relaxation, Change* out
 ) except -1 nogil:
     """Update every row of W, B and the diagonal; return whether W stays definite."""
-    cdef Py_ssize_t i, j, first, tile, m = state.size, n = state.stride
-    cdef double schur, change = 0, plain = 0, weighted = 0
-    # Deferred columns must be caught up in each row of each working set.
-    cdef bint deferred = m > 64 and m * m > 8 * state.B.starts[m]
-    cdef Settings settings = Settings(
-        accuracy / 15, accuracy, relaxation, state.grown > m / 8, deferred
-    )
-    state.grown = 0
-    for j in range(m):
-        schur = update_row(state, W, j, &settings, &change)
-        if schur == 0:
-            return False
-        state.diagonal[j] = 1 / schur
-        plain += change
-        weighted += change / (schur * schur)
-        if deferred and (j % LANES == LANES - 1 or j == m - 1):
-            first = j - j % LANES
-            for tile in range(padded(m) // LANES):
-                i = tile * LANES
-                if i != first:
-                    transpose_tile(W + first * n + i, n, W + i * n + first, n)
-    state.B, state.next_B = state.next_B, state.B
-    out[0] = Change(plain / (<double>m * m), weighted / m)
+    cdef Py_ssize_t k, m = state.size
+    cdef Stream* streams = state.streams
+    state.settings = Settings(accuracy / 15, accuracy, relaxation, state.grown > m / 8)
+    for k in range(state.count):
+        streams[k].total = streams[k].weighted = 0
+        streams[k].grown, streams[k].left_cone = 0, False
+        streams[k].next = streams[k].first
+    while choose_tiles(state):
+        in_streams(state, update_tile[float], update_tile[double])
+        for k in range(state.count):
+            if streams[k].left_cone:
+                return False
+        if m > IN_PLACE:
+            in_streams(state, write_tile[float], write_tile[double])
+        if state.count > 1:
+            in_streams(state, mend_crossings[float], mend_crossings[double])
+            if state.single:
+                write_crossings(state, <float*>state.W)
+            else:
+                write_crossings(state, <double*>state.W)
+    join(state, &state.B)
+    state.grown, out[0] = 0, Change(summed(state) / (<double>m * m), 0)
+    for k in range(state.count):
+        state.grown += streams[k].grown
+        out.weighted += streams[k].weighted / m
     return True

@@ -6,9 +6,14 @@
 # are zero from size to padded(size).
 
 from cython cimport floating
-from libc.string cimport memcpy
 
 from vector cimport LANES, absolute, axpy, dot, padded, soft_threshold
+
+
+cdef inline floating four_rows(
+    const floating* G, Py_ssize_t n, const floating* x
+) noexcept nogil:
+    return (x[0] * G[0] + x[1] * G[n]) + (x[2] * G[2 * n] + x[3] * G[3 * n])
 
 
 cdef inline void multiply_strip(
@@ -22,16 +27,14 @@ cdef inline void multiply_strip(
     """With a constant width, the sums stay in registers."""
     cdef Py_ssize_t k, lane
     cdef floating[2 * LANES] total
-    cdef const floating* row
+    # GCC would turn plain loops that zero or copy them into slow string instructions.
     for lane in range(width):
-        total[lane] = 0
-    for k in range(0, size, 4):
-        row = G + k * n
+        total[lane] = four_rows(G + lane, n, x)
+    for k in range(4, size, 4):
         for lane in range(width):
-            total[lane] += (x[k] * row[lane] + x[k + 1] * row[n + lane]) + (
-                x[k + 2] * row[2 * n + lane] + x[k + 3] * row[3 * n + lane]
-            )
-    memcpy(out, &total[0], width * sizeof(floating))
+            total[lane] += four_rows(G + k * n + lane, n, x + k)
+    for lane in range(width):
+        out[lane] = total[lane] + 0
 
 
 cdef inline void multiply(

@@ -2,44 +2,101 @@
 
 import numpy as np
 
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+)
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdlib cimport calloc, free, malloc
 
 from cholesky cimport factorise
+from crew cimport Board, board_of, serve, share
 from vector cimport LANES, flagged, padded, transpose_tile
 
 
-def deviations(const double[:, ::1] S):
+cdef class Crew:
+    """Where threads that `serve` find the tasks of one caller."""
+
+    cdef Board board
+
+    def __cinit__(self):
+        self.board.guard = PyThread_allocate_lock()
+        self.board.bell = PyThread_allocate_lock()
+        if self.board.guard == NULL or self.board.bell == NULL:
+            raise MemoryError
+        PyThread_acquire_lock(self.board.bell, NOWAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.board.guard:
+            PyThread_free_lock(self.board.guard)
+        if self.board.bell:
+            PyThread_free_lock(self.board.bell)
+
+    @property
+    def address(self):
+        return <size_t>&self.board
+
+    def serve(self):
+        """Take tasks until dismissed."""
+        with nogil:
+            serve(&self.board)
+
+    def dismiss(self):
+        """Call this once."""
+        self.board.dismissed = True
+        PyThread_release_lock(self.board.bell)
+
+
+cdef struct Check:
+    const double* S
+    const double* root
+    Py_ssize_t p
+    bint faulty
+
+
+cdef int check_strip(void* job, Py_ssize_t down) except -1 nogil:
+    """Compare LANES rows, up to the diagonal, with their mirror image."""
+    cdef Check* check = <Check*>job
+    cdef Py_ssize_t i, k, b, across, faults = 0, p = check.p, a = down * LANES
+    cdef double[LANES * LANES] tile
+    cdef const double* root = check.root
+    cdef const double* row
+    cdef double limit
+    for across in range(down + 1):
+        b = across * LANES
+        transpose_tile(check.S + b * p + a, p, &tile[0], LANES)
+        for i in range(LANES):
+            row, limit = check.S + (a + i) * p + b, 1e-14 * root[a + i]
+            for k in range(LANES):
+                faults += not fabs(row[k] - tile[i * LANES + k]) <= limit * root[b + k]
+    if faults:
+        check.faulty = True
+    return 0
+
+
+def deviations(const double[:, ::1] S, crew=None):
     """The roots of the diagonal, or None unless S is finite and symmetric to rounding,
     with a positive diagonal.
     """
-    cdef Py_ssize_t i, j, k, a, b, down, across, faults = 0, p = S.shape[0]
-    cdef double[LANES * LANES] tile
-    cdef const double* row
+    cdef Py_ssize_t i, j, p = S.shape[0]
     out = np.empty(p)
-    cdef double[::1] roots = out
-    cdef double* root = &roots[0]
-    cdef double limit
+    cdef double[::1] root = out
+    cdef Check check = Check(&S[0, 0], &root[0], p, False)
+    cdef Board* board = board_of(crew)
     for j in range(p):
         if not 0 < S[j, j] < INFINITY:
             return None
         root[j] = sqrt(S[j, j])
     with nogil:
-        for down in range(p // LANES):
-            for across in range(down + 1):
-                a, b = down * LANES, across * LANES
-                transpose_tile(&S[b, a], p, &tile[0], LANES)
-                for i in range(LANES):
-                    row, limit = &S[a + i, b], 1e-14 * root[a + i]
-                    for k in range(LANES):
-                        faults += not (
-                            fabs(row[k] - tile[i * LANES + k]) <= limit * root[b + k]
-                        )
+        share(board, check_strip, &check, p // LANES)
         for i in range(p & -LANES, p):
             for j in range(i):
-                faults += not fabs(S[i, j] - S[j, i]) <= 1e-14 * root[i] * root[j]
-    return None if faults else out
+                check.faulty |= not fabs(S[i, j] - S[j, i]) <= 1e-14 * root[i] * root[j]
+    return None if check.faulty else out
 
 
 cdef Py_ssize_t label_components(
@@ -53,7 +110,7 @@ cdef Py_ssize_t label_components(
     unsigned char* unseen,
 ) noexcept nogil:
     """Number the components in order of their first variables; return their count."""
-    cdef Py_ssize_t i, j, root, count = 0, done = 0, queued = 0
+    cdef Py_ssize_t i, j, root, first = 0, count = 0, done = 0, queued = 0
     cdef unsigned char* flags = unseen + p
     cdef const floating* row
     for i in range(p):
@@ -66,12 +123,13 @@ cdef Py_ssize_t label_components(
         while done < queued < p:
             j = queue[done]
             row = S + j * step
-            # Every variable before the root has been seen.
+            while not unseen[first]:
+                first += 1
             if weights:
-                for i in range(root, p):
+                for i in range(first, p):
                     flags[i] = unseen[i] & (fabs(row[i]) > alpha * weights[j * p + i])
             else:
-                for i in range(root, p):
+                for i in range(first, p):
                     flags[i] = unseen[i] & (fabs(row[i]) > alpha)
             for _ in range(flagged(p, flags, queue + queued)):
                 i = queue[queued]

@@ -140,14 +140,22 @@ cdef inline double exp_negative(double x) noexcept nogil:
 cdef inline void transpose_tile(
     const floating* source, Py_ssize_t stride, floating* target, Py_ssize_t step
 ) noexcept nogil:
-    """Transpose LANES by LANES entries. A local copy lets the compiler use shuffles."""
-    cdef floating[LANES * LANES] tile
-    cdef Py_ssize_t i, k
+    """Transpose LANES by LANES entries, by twice interleaving their four quarters.
+
+    Compilers do that with shuffles, but a plain transpose entry by entry.
+    """
+    cdef floating[LANES * LANES] once, twice
+    cdef Py_ssize_t i, k, quarter
+    for i in range(4):
+        for k in range(LANES):
+            for quarter in range(4):
+                once[64 * i + 4 * k + quarter] = source[(i + 4 * quarter) * stride + k]
+    for i in range(64):
+        for quarter in range(4):
+            twice[4 * i + quarter] = once[i + 64 * quarter]
     for i in range(LANES):
         for k in range(LANES):
-            tile[i * LANES + k] = source[k * stride + i]
-    for i in range(LANES):
-        memcpy(target + i * step, &tile[i * LANES], LANES * sizeof(floating))
+            target[i * step + k] = twice[i * LANES + k] + 0  # a memcpy would be slower
 
 
 cdef inline floating arctanh(floating x) noexcept nogil:

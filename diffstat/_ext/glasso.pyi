@@ -4,6 +4,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from diffstat._ext.symmetric import Crew
 from diffstat._typing import Array, Indices
 
 class Status(IntEnum):
@@ -19,6 +20,8 @@ class _Problem(Protocol):
     def deviation(self) -> Array: ...
     @property
     def weights(self) -> Array | None: ...
+    @property
+    def crew(self) -> Crew | None: ...
 
 class Block:
     index: NDArray[np.intc]
@@ -31,12 +34,17 @@ class Block:
     W: NDArray[Any]
     penalty: NDArray[Any]
     def __init__(
-        self, problem: _Problem, alpha: float, index: NDArray[np.intc], single: bool
+        self,
+        problem: _Problem,
+        alpha: float,
+        index: NDArray[np.intc],
+        single: bool,
+        streams: int = 1,
     ) -> None: ...
     def start_safely(self) -> None: ...
     def start_near(self) -> float: ...
     def start_from(
-        self, share: float, terms: list[tuple[float, list[Block]]]
+        self, kept: float, terms: list[tuple[float, list[Block]]]
     ) -> None: ...
     def resume(self, unfinished: Block) -> None: ...
     def ascend(

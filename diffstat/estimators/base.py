@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -65,6 +66,10 @@ class Estimator(ABC):
     @abstractmethod
     def loss_on(self, study: Study) -> Callable[[Any], float]:
         """A solution's mean negative log-likelihood on these rows, up to a constant."""
+
+    def helped(self, n_jobs: int | None) -> AbstractContextManager[None]:
+        """A context in which `path` uses so many threads, if it can."""
+        return nullcontext()
 
     def held_out_loss(self, study: Study) -> Callable[[Any], float]:
         """What cross-validation minimises on rows that the fit did not see."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from diffstat.estimators.base import Estimate, Estimator, largest_ratio, noise_c
 from diffstat.estimators.network import Networks, partial_correlations
 from diffstat.estimators.precisions import Matrix, as_matrix, degrees, times
 from diffstat.estimators.triangle import edge_of, laid_out, looked_up
+from diffstat.solvers import crew
 from diffstat.solvers.contract import PrecisionProblem, SparseAnswer
 from diffstat.solvers.registry import Method
 from diffstat.study import Study
@@ -71,6 +73,9 @@ class SubtractedGlassos(Estimator):
             yield from map(Solutions.of, first, second, strict=True)
         else:
             yield Solutions.of(*(self._solve_once(g, alphas[0]) for g in (0, 1)))
+
+    def helped(self, n_jobs: int | None) -> AbstractContextManager[None]:
+        return crew.helped(n_jobs, len(self.networks.values))
 
     def _solve(self, S: Array, alphas: list[float]) -> Iterator[SparseAnswer]:
         return self.method.sparse_path(PrecisionProblem(S, self.weights), alphas)

@@ -199,7 +199,7 @@ class DiffModel(GroupData):
         maxiter, tol : optional
             The solver's limits; by default its own.
         n_jobs, rng, n_folds, one_se
-            For ``alpha="cv"``: threads, the seed of the folds, their number, and
+            Threads; and for ``alpha="cv"``, the seed of the folds, their number, and
             whether to take the largest penalty within one standard error of the best.
         threshold : float, optional
             For a method that subtracts two networks: differences up to this, on the
@@ -242,7 +242,8 @@ class DiffModel(GroupData):
             else:
                 rule = "given" if weights is None else "weights"
                 tuning = Tuning(rule, as_penalties(alpha)[0])
-            solution, tuning = solve_at(estimator, tuning)
+            with estimator.helped(n_jobs):
+                solution, tuning = solve_at(estimator, tuning)
             estimate = estimator.estimate(solution, tuning.alpha)
         folds = {"n_folds": n_folds, "one_se": one_se} if tuning.rule == "cv" else {}
         rebuild = partial(self._again, build, method, options)

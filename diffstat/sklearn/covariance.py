@@ -16,6 +16,7 @@ from diffstat._typing import Array, Indices
 from diffstat.diagnostics.hessians import inverse
 from diffstat.resampling import one_blas_thread, run_tasks
 from diffstat.solvers.contract import NoOptimumError, PrecisionProblem, Solution
+from diffstat.solvers.crew import helped
 from diffstat.solvers.determinant import log_determinant
 from diffstat.solvers.registry import Method, get_solver
 
@@ -69,7 +70,8 @@ def _solve(estimator: Any, S: Array, alpha: float) -> None:
     tol, maxiter = _stopping(estimator)
     tol = min(tol / len(S), _TOL)
     try:
-        fit = next(_path(S, as_penalties(alpha)[:1], tol, maxiter))
+        with helped(getattr(estimator, "n_jobs", None), len(S)):
+            fit = next(_path(S, as_penalties(alpha)[:1], tol, maxiter))
     except NoOptimumError as error:
         raise NoOptimumError(
             f"alpha={alpha:g} is too small for this singular or indefinite covariance, "

@@ -1,7 +1,8 @@
 """Solve one connected block of a graphical lasso, by ever more careful attempts.
 
-The first starts as near the answer as we can guess, in single precision. If it leaves
-the positive definite cone, the next starts from a point that is inside whenever S is.
+The first starts as near the answer as we can guess, in single precision, and a large
+block moves several rows at once. If it leaves the positive definite cone, the next
+moves one at a time, from a point that is inside whenever S is.
 An attempt that stalls goes on in double precision, and the last ones start from a point
 that is checked to be inside.
 """
@@ -11,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from diffstat._ext import glasso
+from diffstat._ext import glasso, symmetric
 from diffstat._interrupt import checkpoint
 from diffstat._typing import Array
 from diffstat.solvers import _glasso_rescue as rescue
+from diffstat.solvers.crew import streams_for
 
 Block = glasso.Block
 Status = glasso.Status
@@ -29,6 +31,7 @@ class Problem(NamedTuple):
     S: Array
     deviation: Array
     weights: Array | None
+    crew: symmetric.Crew | None = None
 
 
 class Stage(NamedTuple):
@@ -53,13 +56,14 @@ def solve_block(
     """Solve at ``alpha``, helped by up to two larger penalties, the latest first."""
     checkpoint()
     for bold in (True, False):
-        block = Block(problem, alpha, index, True)
+        streams = streams_for(len(index)) if bold else 1
+        block = Block(problem, alpha, index, True, streams)
         accuracy, relaxation = _start(block, alpha, history, bold)
         block.ascend(tol, maxiter, accuracy, 1, relaxation)
         if block.status != Status.LEFT_CONE:
             break
     if block.status == Status.UNFINISHED:
-        single, block = block, Block(problem, alpha, index, False)
+        single, block = block, Block(problem, alpha, index, False, streams)
         block.resume(single)
         block.ascend(tol, maxiter - single.sweeps, 1e-6, 0.5, _RELAXATION)
     for care in (1e-2, 1e-6):

@@ -15,6 +15,7 @@ from diffstat.solvers._convergence import warn_unconverged
 from diffstat.solvers._glasso_block import Block, Index, Problem, Stage, solve_block
 from diffstat.solvers._glasso_rescue import DenseBlock, invert
 from diffstat.solvers.contract import SparseAnswer, SparsePrecision
+from diffstat.solvers.crew import current_crew, helped
 
 _TOL, _MAXITER = 1e-8, 2000
 
@@ -88,6 +89,7 @@ def graphical_lasso(
     weights: ArrayLike | None = None,
     tol: float = _TOL,
     maxiter: int = _MAXITER,
+    n_jobs: int | None = None,
 ) -> GlassoFit:
     """Minimise ``tr(S T) - logdet(T) + alpha * sum(weights * |T|)`` over ``T``.
 
@@ -106,6 +108,9 @@ def graphical_lasso(
         Stop once the duality gap is at most ``tol * p``.
     maxiter : int
         Most sweeps over the variables. Reaching it gives a ``ConvergenceWarning``.
+    n_jobs : int, optional
+        Threads; by default the cores at hand. They help from 480 connected variables,
+        and do not change the result.
 
     Returns
     -------
@@ -133,7 +138,7 @@ def graphical_lasso(
             "alpha must be one number: pass per-entry penalties as weights, and "
             "several penalties to graphical_lasso_path"
         )
-    return next(iterate_path(S, _checks.as_penalties(alpha), weights, tol, maxiter))
+    return _fits(S, _checks.as_penalties(alpha), weights, tol, maxiter, n_jobs)[0]
 
 
 def graphical_lasso_path(
@@ -143,12 +148,13 @@ def graphical_lasso_path(
     weights: ArrayLike | None = None,
     tol: float = _TOL,
     maxiter: int = _MAXITER,
+    n_jobs: int | None = None,
 ) -> GlassoPath:
     """Solve `graphical_lasso` at several penalties, each starting from the last.
 
     Parameters
     ----------
-    S, weights, tol, maxiter
+    S, weights, tol, maxiter, n_jobs
         As for `graphical_lasso`.
     alphas : array_like
         Penalties in any order. They are solved from the largest down.
@@ -161,9 +167,22 @@ def graphical_lasso_path(
     penalties = _checks.as_penalties(alphas)
     order = sorted(range(len(penalties)), key=penalties.__getitem__, reverse=True)
     descending = [penalties[k] for k in order]
-    solved = iterate_path(S, descending, weights, tol, maxiter, kept=len(order))
+    solved = _fits(S, descending, weights, tol, maxiter, n_jobs)
     fits = dict(zip(order, solved, strict=True))
     return GlassoPath(fits[k] for k in range(len(order)))
+
+
+def _fits(
+    S: ArrayLike,
+    alphas: list[float],
+    weights: ArrayLike | None,
+    tol: float,
+    maxiter: int,
+    n_jobs: int | None,
+) -> list[GlassoFit]:
+    S = _checks.as_floats(S, "S")
+    with helped(n_jobs, len(S) if S.ndim else 0):
+        return list(iterate_path(S, alphas, weights, tol, maxiter, kept=len(alphas)))
 
 
 def iterate_path(
@@ -196,7 +215,7 @@ def sparse_path(
     ``S`` has contiguous rows, in single or double precision.
     """
     weights = None if weights is None else np.ascontiguousarray(weights, float)
-    problem = Problem(S, np.sqrt(S.diagonal(), dtype=float), weights)
+    problem = Problem(S, np.sqrt(S.diagonal(), dtype=float), weights, current_crew())
     for fit in _solve_path(problem, alphas, tol, maxiter):
         blocks = [block for block in fit._blocks if isinstance(block, Block)]
         if len(blocks) < len(fit._blocks):
@@ -261,7 +280,7 @@ def checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
         raise ValueError(f"S must be a square matrix, not of shape {S.shape}")
     rows = np.ascontiguousarray(S.T if S.flags.f_contiguous else S)
-    deviation = symmetric.deviations(rows)
+    deviation = symmetric.deviations(rows, current_crew())
     if deviation is None:
         _refuse_malformed(S)
         rows, deviation = (rows + rows.T) / 2, np.sqrt(S.diagonal())
@@ -271,7 +290,7 @@ def checked_problem(S: ArrayLike, weights: ArrayLike | None) -> Problem:
             if not np.allclose(weights, weights.T, rtol=1e-10, atol=0):
                 raise ValueError("weights must be symmetric")
             weights = np.ascontiguousarray(np.maximum(weights, weights.T))
-    return Problem(np.ascontiguousarray(rows), deviation, weights)
+    return Problem(np.ascontiguousarray(rows), deviation, weights, current_crew())
 
 
 def _refuse_malformed(S: Array) -> None:
