@@ -46,10 +46,14 @@ cdef inline float gather(
 
 
 cdef inline void scatter(int fours, const Entry* e, float x, float* v) noexcept nogil:
-    cdef int k
+    """A column's rows differ, so four can be read before any is written."""
+    cdef Py_ssize_t i, j, k, m
+    cdef float a, b, c, d
     for _ in range(fours):
-        for k in range(4):
-            v[e[k].row] += x * e[k].value
+        i, j, k, m = e[0].row, e[1].row, e[2].row, e[3].row
+        a, b = v[i] + x * e[0].value, v[j] + x * e[1].value
+        c, d = v[k] + x * e[2].value, v[m] + x * e[3].value
+        v[i], v[j], v[k], v[m] = a, b, c, d
         e += 4
 
 
@@ -208,7 +212,8 @@ cdef class Descent:
                 slope = c.slope - shift * c.total + gather(c.fours, e, moved, n)
                 new = soft_threshold(old - c.reach * slope, c.reach * c.penalty)
                 move, changes[k] = new - old, new - c.x
-                scatter(c.fours, e, <float>move, moved)
+                if move:
+                    scatter(c.fours, e, <float>move, moved)
                 shift += move * (c.total * share)
                 moves[k] = move * c.unit
                 worst = max(worst, fabs(moves[k]))
