@@ -64,6 +64,9 @@ benchmark: .venv/built | .peers/r .peers/adelie
 .peers/r:
 	micromamba create --yes --prefix $(abspath $@) --channel conda-forge r-glassofast
 
+.peers/qgraph:
+	micromamba create --yes --prefix $(abspath $@) --channel conda-forge r-qgraph
+
 # Each Python peer gets an environment of its own, as their requirements clash.
 # adelie has no build for later versions of Python.
 .peers/%:

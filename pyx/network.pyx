@@ -67,8 +67,10 @@ def standardise(
     cdef bint ranked = order is not None, correlated = products is not None
     cdef bint gappy = present is not None, stepped = steps is not None
     cdef OwnRows own = OwnRows(directions) if gappy else None
-    cdef unsigned char[::1] counted = np.append(np.ones(n, np.uint8), np.uint8(0))
+    cdef unsigned char[::1] counted = np.empty(n + 1, np.uint8)
     with nogil:
+        counted[:] = 1
+        counted[n] = 0
         # Everyone else is written to one spare place, which saves a branch.
         rank = 0
         for i in range(everyone):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cython cimport floating
+
 from interrupt cimport spend
 
 cdef enum:
@@ -38,23 +40,25 @@ cdef inline void solve_chunk(
     const double* own,
     const double* others,
     Py_ssize_t stride,
-    const double* observed,
-    double* out,
+    const floating* observed,
+    floating* out,
 ) noexcept nogil:
     """Newton's method from zero. Local copies let its loop vectorise."""
-    cdef double[TERMS * CHUNK] terms
-    cdef double[CHUNK] target
-    cdef double[CHUNK] rho
+    cdef floating[TERMS * CHUNK] terms
+    cdef floating[CHUNK] target
+    cdef floating[CHUNK] rho
     cdef Py_ssize_t j, k
-    cdef double value, slope
+    cdef floating value, slope, most = <floating>0.999
     for j in range(count):
         target[j] = observed[j]
-        rho[j] = min(max(observed[j] / (own[0] * others[j]), -0.999), 0.999)
+        rho[j] = min(max(observed[j] / <floating>(own[0] * others[j]), -most), most)
     # Without ties in one of the two, the series is linear.
     if own[0] != 1:
         for k in range(TERMS):
             for j in range(count):
-                terms[k * CHUNK + j] = own[k * stride] * others[k * stride + j]
+                terms[k * CHUNK + j] = <floating>(
+                    own[k * stride] * others[k * stride + j]
+                )
         for _ in range(6):
             for j in range(count):
                 value, slope = 0, 0
@@ -64,21 +68,24 @@ cdef inline void solve_chunk(
                 # Where the series is flat the data say little: take small steps.
                 slope = max(value + slope * rho[j], terms[j] / 2)
                 value = rho[j] - (value * rho[j] - target[j]) / slope
-                rho[j] = min(max(value, -0.999), 0.999)
+                rho[j] = min(max(value, -most), most)
     for j in range(count):
         out[j] = rho[j]
 
 
-def invert_series(const double[:, ::1] observed, const double[:, ::1] series):
+def invert_series(const floating[:, :] observed, const double[:, ::1] series):
     """Find rho in ``observed[i, j] = sum_k series[k, i] series[k, j] rho**(k+1)``.
 
-    ``observed`` is a symmetric matrix, or its last rows.
+    ``observed`` is a symmetric matrix, or its last rows, each contiguous.
     """
     cdef Py_ssize_t i, j, first = 0, p = observed.shape[1], top = p - observed.shape[0]
-    cdef double[:, ::1] out = np.empty((p - top, p))
+    dtype = np.float32 if floating is float else np.float64
+    cdef floating[:, ::1] out = np.empty((p - top, p), dtype)
     cdef double work = 0
     if series.shape[0] != TERMS or series.shape[1] != p or top < 0:
         raise ValueError("series must have twelve terms for each variable")
+    if p > 1 and observed.strides[1] != sizeof(floating):
+        raise ValueError("the rows must be contiguous")
     with nogil:
         while first < p:
             for i in range(max(first + 1, top), p):

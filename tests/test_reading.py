@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from diffstat.reading import read_table
+from diffstat.reading.rows import split_rows
 
 CLEAN = """\
 group,Größe,count,drug
@@ -330,3 +331,14 @@ def test_long_table_separated_by_spaces(read):
     long = pd.concat([clean()] * 40, ignore_index=True)
     spaced = read(long.to_csv(sep=" ", index_label=False, na_rep="NA"))
     pd.testing.assert_frame_equal(spaced, read(long.to_csv(index=False)))
+
+
+@pytest.mark.parametrize(
+    "start", ["a,", '"a",', '"a,""b",', ",,,", '5" nail,', '"a' + ",1" * 150 + '\nb",']
+)
+def test_a_long_row_has_the_cells_that_the_csv_module_finds(start):
+    lines = (start + ",".join(map(str, range(300))) + "\nnext,row").split("\n")
+    expected = list(csv.reader(lines))
+    rows = list(split_rows(None, lines, ","))
+    assert [row.width for row in rows] == list(map(len, expected))
+    assert [row.cells() for row in rows] == expected

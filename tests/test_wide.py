@@ -211,7 +211,7 @@ TABLE = pd.DataFrame(
 @pytest.mark.parametrize("rows", [0, 2, 5])
 @pytest.mark.parametrize("separator", [",", "\t"])
 def test_tables_in_pieces_are_what_pandas_writes(rows, separator, monkeypatch):
-    monkeypatch.setattr(export, "_ROWS", 2)
+    monkeypatch.setattr(export, "_CELLS", 4)
     table = TABLE[:rows]
     expected = table.to_csv(sep=separator, index=False, lineterminator="\n")
     assert "".join(export.delimited(table, separator)) == expected

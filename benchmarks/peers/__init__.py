@@ -53,6 +53,16 @@ def adelie(X, y, alphas):
     return _logistic(INSTALLED / "adelie/bin/python", "adelie_path.py", X, y, alphas)
 
 
+def ebic_glassos(X, y):
+    """Seconds for both groups' networks, in one permutation."""
+    return _run(INSTALLED / "qgraph/bin/Rscript", "ebic_glasso.R", X=X, y=y)[0]
+
+
+def voom(counts, y):
+    """Seconds, and the adjusted p-values."""
+    return _run("Rscript", "voom.R", X=counts, y=y)
+
+
 def gglasso(S, network_alpha, alpha, target, limit):
     """Seconds to reach the target objective or to pass the limit, and both networks."""
     program = INSTALLED / "gglasso/bin/python"

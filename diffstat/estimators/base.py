@@ -49,6 +49,7 @@ class Estimator(ABC):
 
     study: Study
     candidates: int  # entries that the penalty chooses among
+    least_loss = -math.inf  # what `loss_on` cannot go below
     resolution: ClassVar[int] = 14  # penalties tried per factor of e
 
     @abstractmethod

@@ -39,6 +39,7 @@ class DirectDifference(Estimator):
         p = study.X.shape[1]
         self.candidates = math.comb(p, 2)
         self.gives_networks = "partial_correlation" in method.solver.capabilities
+        self.least_loss = -math.inf if self.gives_networks else 0.0
         # As the losses are weighted by the groups' shares, this is about
         # sqrt(log p / n) in each.
         default = math.sqrt(math.log(p) * sum(1 / n for n in study.sizes) / 8)

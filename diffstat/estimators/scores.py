@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import linalg
 from scipy.special import ndtri
 
@@ -119,19 +118,18 @@ def correlation(covariance: Array) -> Array:
     return scaled
 
 
-def clip_spectrum(R: Array, n: int, dtype: DTypeLike = np.float64) -> Array:
+def clip_spectrum(R: Array, n: int) -> Array:
     """The nearest semidefinite matrix to correlations from ``n`` rows.
 
-    Its diagonal is above one, unless it is ``R`` itself. The work is done in ``dtype``.
+    Its diagonal is above one, unless it is ``R`` itself.
     """
-    matrix: Array = R.astype(dtype, copy=False)
     if len(R) > max(3 * n, _WIDE):
-        root = leading_root(matrix.__matmul__, len(R), n, dtype)
-    elif np.isfinite(log_determinant(matrix)):
+        root = leading_root(R.__matmul__, len(R), n, R.dtype)
+    elif np.isfinite(log_determinant(R)):
         return R
     else:
-        root = _positive_root(matrix)
-    clipped: Array = (root @ root.T).astype(float, copy=False)
+        root = _positive_root(R)
+    clipped: Array = root @ root.T
     return clipped
 
 
@@ -143,10 +141,10 @@ def leading_root(
     With n rows and far more variables, n eigenvalues tower, so subspace iteration
     finds them at once.
     """
-    directions = np.random.default_rng(0).standard_normal((p, n + 20), dtype)
-    for _ in range(2):
-        image = multiply(directions)
-        directions = linalg.qr(image, mode="economic", check_finite=False)[0]
+    image = multiply(np.random.default_rng(0).standard_normal((p, n + 20), dtype))
+    # Any basis of the same span will do between steps, and LU's is the cheapest.
+    image = multiply(linalg.lu(image, permute_l=True, check_finite=False)[0])
+    directions = linalg.qr(image, mode="economic", check_finite=False)[0]
     return directions @ _positive_root(directions.T @ multiply(directions))
 
 

@@ -156,7 +156,7 @@ class EdgeContrasts:
         """From correlations which, if ``noisy``, are not those of the rows ``X``."""
         measured = S if noisy else None
         if noisy and (self.association.series is not None or not self.penalised):
-            measured = clip_spectrum(S, n, X.dtype)
+            measured = clip_spectrum(S.astype(X.dtype, copy=False), n)
             S = correlation(measured)
         return (self._penalised if self.penalised else _inverted)(S, measured, X, U, n)
 
@@ -200,7 +200,7 @@ class EdgeContrasts:
         # With ties or gaps, the correlations are not those of the rows X.
         noisy = association.series is not None or gaps is not None
         if association.series is not None:
-            S = latent_correlations(S.astype(float), association.series[g], loadings)
+            S = latent_correlations(S, association.series[g], loadings)
         if noisy:
             X /= association.signal[g, :, None].astype(X.dtype)
             association.complete(S, gaps)

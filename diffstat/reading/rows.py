@@ -1,8 +1,10 @@
 """Sort the rows of a sheet of cells into titles, the header, annotations and data."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,16 +40,33 @@ class Row(NamedTuple):
 
 
 def split_rows(table: Table, lines: list[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    start = 0
-    try:
-        for cells in reader:
-            if name := next(filter(None, map(str.strip, cells)), ""):
-                own = lines[start : reader.line_num]
-                yield Row(start + 1, own, delimiter, len(cells), name)
-            start = reader.line_num
-    except csv.Error as error:
-        raise table.error("a cell never ends; check its quotes.", start + 1) from error
+    remaining, start = iter(lines), 0
+    for line in remaining:
+        head, more = _head(line, delimiter)
+        reader = csv.reader(
+            chain([head], remaining), delimiter=delimiter, skipinitialspace=True
+        )
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise table.error(
+                "a cell never ends; check its quotes.", start + 1
+            ) from error
+        if name := next(filter(None, map(str.strip, cells)), ""):
+            own = lines[start : start + reader.line_num]
+            # If the row ran on, the rest of its first line was within quotes.
+            width = len(cells) + (more if len(own) == 1 else 0)
+            yield Row(start + 1, own, delimiter, width, name)
+        start += reader.line_num
+
+
+def _head(line: str, delimiter: str) -> tuple[str, int]:
+    """Enough of a line to name it, and the cells left: splitting them all is slow."""
+    if delimiter != " " and len(line) > 200:
+        end = line.find(delimiter, line.rfind('"') + 100)
+        if end > 0 and re.search(r"\d", line[:end]):
+            return line[:end], line.count(delimiter, end)
+    return line, 0
 
 
 def without_captions(table: Table, rows: list[Row]) -> list[Row]:

@@ -3,7 +3,6 @@
 import csv
 import re
 
-import clevercsv
 import pandas as pd
 from bs4 import UnicodeDammit
 
@@ -55,6 +54,10 @@ def _find_delimiter(table: Table, lines: list[str]) -> str:
     rows = [re.sub(r'"[^"]*"', "0", row[:20_000]) for row in rows]
     # Spaces count only where nothing else does, as names and dates hold them too.
     marks = "".join(m for m in "\t;,|" if any(m in row for row in rows)) or " "
+    if len(marks) == 1 and marks != " " and all(marks in row for row in rows):
+        return marks  # there is nothing to choose
+    import clevercsv  # slow to import
+
     outline = "\n".join(re.sub(f"[^{marks}]+", "0", row)[:2000] for row in rows)
     dialect = clevercsv.Detector().detect(outline, marks, method="consistency")
     if dialect is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -11,17 +13,20 @@ import pandas as pd
 
 from diffstat.report.escaping import for_spreadsheet
 
-_ROWS = 20_000  # in a piece
+_CELLS = 200_000  # in a piece
 
 
 def delimited(table: pd.DataFrame, separator: str) -> Iterator[str]:
     """The columns under their names; text stays text in a spreadsheet."""
     names = [for_spreadsheet(str(name)) for name in table.columns]
     for k, piece in enumerate(_pieces(table)):
-        yield piece.apply(_as_text).to_csv(
-            sep=separator, header=False if k else names, index=False,
-            lineterminator="\n",
-        )  # fmt: skip
+        # The csv module writes numbers in half the time that pandas takes.
+        writer = csv.writer(
+            text := io.StringIO(), delimiter=separator, lineterminator="\n"
+        )
+        writer.writerows([] if k else [names])
+        writer.writerows(_cells(piece))
+        yield text.getvalue()
 
 
 def json_records(table: pd.DataFrame) -> Iterator[str]:
@@ -38,12 +43,19 @@ def json_records(table: pd.DataFrame) -> Iterator[str]:
 
 def _pieces(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """At least one, even if it is empty."""
-    return (table.iloc[k : k + _ROWS] for k in range(0, len(table) or 1, _ROWS))
+    rows = _CELLS // (table.shape[1] or 1) + 1
+    return (table.iloc[k : k + rows] for k in range(0, len(table) or 1, rows))
 
 
-def _as_text(column: pd.Series[Any]) -> pd.Series[Any]:
-    if column.dtype.kind in "biuf":
-        return column
-    codes, values = pd.factorize(column)  # names repeat, so each is escaped once
-    cells = np.array([*(for_spreadsheet(str(value)) for value in values), ""], object)
-    return pd.Series(cells[codes], column.index, object)
+def _cells(table: pd.DataFrame) -> list[list[Any]]:
+    cells = table.to_numpy(object, copy=True)
+    for k, dtype in enumerate(table.dtypes):
+        if dtype == np.float32:  # as Python's floats they would get spurious digits
+            cells[:, k] = table.iloc[:, k].to_numpy().astype(str)
+        elif dtype.kind not in "biuf":
+            # Names repeat, so each is escaped once.
+            codes, names = pd.factorize(table.iloc[:, k])
+            safe = [*(for_spreadsheet(str(name)) for name in names), ""]
+            cells[:, k] = np.array(safe, object)[codes]
+    cells[table.isna().to_numpy()] = ""
+    return list(cells.tolist())

@@ -80,11 +80,12 @@ def _search(
     done, stop = 0, max(sum(alpha > floor for alpha in grid), per_e)
     while done < len(grid):
         parts.append(score(grid[done:stop]))
-        done, stop = min(stop, len(grid)), stop + per_e
-        scores = np.hstack(parts)
+        done, scores = min(stop, len(grid)), np.hstack(parts)
         best = first_largest(-scores.mean(axis=0))
         if best < done - per_e / 2 or np.isinf(scores).any():
             break
+        # Once it has turned, go just far enough to be sure of that.
+        stop = done + per_e if best == done - 1 else best + per_e // 2 + 1
     # The path ends where any fold's objective has no minimum.
     usable = max(int(np.isfinite(scores).all(axis=0).sum()), 1)
     return np.array(grid[:usable]), np.nan_to_num(scores[:, :usable], posinf=0)
@@ -123,9 +124,14 @@ def _ebic(estimator: Estimator, alphas: list[float]) -> Array:
         estimator.loss_on(estimator.study),
     )
     price = math.log(n) + 2 * _EBIC_GAMMA * math.log(estimator.candidates)
-    return _along(
-        estimator, alphas, lambda s: 2 * n * loss(s) + price * estimator.count(s)
-    )
+    scores = np.full(len(alphas), math.inf)
+    for k, solution in enumerate(while_bounded(estimator, alphas)):
+        paid = price * estimator.count(solution)
+        scores[k] = 2 * n * loss(solution) + paid
+        # Even a perfect fit could not pay for so many terms, and more are to come.
+        if k >= 2 and 2 * n * estimator.least_loss + paid > scores.min():
+            break
+    return scores
 
 
 def _refitted_losses(
