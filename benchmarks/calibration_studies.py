@@ -333,11 +333,12 @@ def _study(model, design, nobs, p, effect, rng):
     return MODELS[model](y[rows], X[rows]), 2
 
 
-def planned(model, design, p, effect, ratio, seed):
+def planned(model, design, p, effect, ratio, seed, n_permutations=None):
     """Plan for 80% power from a pilot of 40 a group, then run the study."""
     rng = np.random.default_rng(seed)
     pilot, _ = _study(model, design, (40, 40), p, effect, rng)
-    nobs = pilot.fit(rng=rng, **OPTIONS).required_nobs(effect, 0.8, ratio=ratio)
+    options = {"rng": rng, "n_permutations": n_permutations, **OPTIONS}
+    nobs = pilot.fit(**options).required_nobs(effect, 0.8, ratio=ratio)
     study, place = _study(model, design, nobs, p, effect, rng)
-    found = study.fit(rng=rng, **OPTIONS).qvalues.iloc[place] <= FDR
+    found = study.fit(**options).qvalues.iloc[place] <= FDR
     return {"power": found, "rows": sum(nobs)}

@@ -52,7 +52,8 @@ def logistic(X, y):
 
 def p_values(model):
     def call(X, y, covariates=None):
-        return model(y, X, covariates=covariates).fit(n_jobs=1).pvalues
+        built = model(y, X, covariates=covariates)
+        return built.fit(n_permutations=199, n_jobs=1).pvalues
 
     return call
 
