@@ -13,7 +13,7 @@ demo: .venv/built
 	@echo; echo "For the plots, open $(CURDIR)/demo-report.html"
 
 test: .venv/tested
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/tested
 	$(BIN)/ruff check .
@@ -26,7 +26,8 @@ wheel: dist/built
 
 dist/built: $(PACKAGED) | .tools/ready
 	rm -rf dist build/wheel *.egg-info
-	.tools/bin/python -m build --outdir build/wheel
+	DIFFSTAT_ONLY=none .tools/bin/python -m build --sdist --outdir build/wheel
+	.tools/bin/python -m build --wheel --outdir build/wheel build/wheel/*.tar.gz
 	PATH="$(CURDIR)/.tools/bin:$$PATH" auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
 	mv build/wheel/*.tar.gz dist
 	touch $@

@@ -21,10 +21,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import diffstat as ds
+from diffstat.sklearn import (
+    DiffClassifier,
+    DiffSelector,
+    GraphicalLasso,
+    GraphicalLassoCV,
+)
 
 COLUMNS = ("small", "usual", "10x n", "10x p", "large")
 # Rows in both groups together, and variables.
@@ -72,6 +79,27 @@ class Study:
     @functools.cached_property
     def tied(self):
         return self.build(self.data.round())
+
+    @property
+    def gappy(self):
+        absent = np.random.default_rng(1).random(self.data.shape) < 0.02
+        return self.data.mask(absent & (self.data.columns != "group"))
+
+    @property
+    def three_groups(self):
+        return self.data.assign(group=np.arange(self.n) * 3 // self.n)
+
+    @property
+    def counts(self):
+        rng, logs = np.random.default_rng(1), self.data.iloc[:, 1:]
+        rates = np.exp(logs / 2 + rng.normal(4, 1.5, self.p))
+        table = pd.DataFrame(rng.poisson(rates), columns=logs.columns)
+        return table.assign(group=self.data["group"])
+
+    @property
+    def sets(self):
+        names = list(self.data.columns[1:])
+        return {k: names[k : k + 5] for k in range(0, self.p, 5)}
 
     @functools.cached_property
     def _tested(self):
@@ -184,6 +212,51 @@ def fits(kind):
         yield "compare, plot", "comparison", lambda c: draw(c, "plot_learning_curves")
 
 
+def designs(kind):
+    """`fit()` on studies as they are really run."""
+
+    def fit(study, data=None, **options):
+        return study.build(data, **options).fit(n_jobs=1)
+
+    yield "fit, clusters", "itself", lambda s: fit(s, clusters=np.arange(s.n) // 2)
+    yield "fit, gaps", "itself gappy", fit
+    if kind != "logit":
+        yield "fit, three groups", "itself three_groups", fit
+    if kind == "means":
+        yield "fit, counts", "itself counts", fit
+    if kind == "network":
+        yield "fit, ties", "tied", lambda model: model.fit(n_jobs=1)
+        yield "fit, correlations", "itself", lambda s: fit(s, target="correlation")
+
+
+def estimators(kind):
+    """scikit-learn's interface."""
+    made = {
+        "means": [DiffSelector(), DiffClassifier(route="generative")],
+        "logit": [DiffClassifier(route="discriminative")],
+        "network": [GraphicalLasso(0.2), GraphicalLassoCV(cv=3)],
+    }
+    for estimator in made[kind]:
+        yield (
+            f"sklearn {type(estimator).__name__}",
+            "data",
+            lambda d, estimator=estimator: estimator.fit(d.iloc[:, 1:], d["group"]),
+        )
+
+
+def answers(kind):
+    yield "equivalence", "tested", lambda r: r.equivalence(0.3)
+    yield "methods_paragraph", "assessed", lambda r: r.methods_paragraph()
+    yield "plot_samples", "tested", functools.partial(draw, plot="plot_samples")
+    if kind == "logit":
+        yield "signals", "tested", lambda r: r.signals
+    else:
+        yield "set_test", "tested sets", lambda r, sets: r.set_test(sets)
+    if kind == "network":
+        yield "edges", "tested", lambda r: r.edges("a")
+        yield "centrality", "tested", lambda r: r.centrality()
+
+
 def uses(kind):
     for part, name in (("tested", "fit"), ("sparse", "fit_regularized")):
         yield f"diagnostics of {name}", part, lambda r: r.diagnostics
@@ -275,7 +348,8 @@ def row(*cells):
 def table(kind, columns, only, folder):
     features = [
         feature
-        for feature in (*fits(kind), *uses(kind), *commands(kind))
+        for part in (fits, designs, estimators, answers, uses, commands)
+        for feature in part(kind)
         if only in f"{kind} {feature[0]}"
     ]
     if not features:
@@ -318,7 +392,11 @@ def main():
         row("---", "--:")
         for name in starts:
             row(name, milliseconds(STARTS[name]))
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+    with (
+        threadpool_limits(1),
+        parallel_config(n_jobs=1),
+        tempfile.TemporaryDirectory() as folder,
+    ):
         for kind in MODELS:
             table(kind, columns, options.only, folder)
 

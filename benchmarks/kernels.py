@@ -19,6 +19,7 @@ from peers.timing import timed
 import diffstat as ds
 from diffstat._ext import glasso, network
 from diffstat.solvers._glasso_block import Problem
+from diffstat.solvers.crew import streams_for
 from diffstat.solvers.glasso import sparse_path
 
 
@@ -37,9 +38,8 @@ def sweep(rows, alpha):
     S, p = correlations(rows), rows.shape[1]
     seconds = []
     for _ in range(5):
-        block = glasso.Block(
-            Problem(S, np.ones(p), None), alpha, np.intc(range(p)), True
-        )
+        problem, index = Problem(S, np.ones(p), None), np.intc(range(p))
+        block = glasso.Block(problem, alpha, index, True, streams_for(p))
         block.start_near()
         block.ascend(1e-300, 2, alpha / 8, 1, 1)
         start = time.perf_counter()
@@ -69,6 +69,14 @@ def logistic_path():
     return seconds / len(alphas) / (X.nbytes / bandwidth(X.nbytes))
 
 
+def sparse_logistic_path():
+    """The same as products by SciPy with each penalty's selected columns alone."""
+    X, y, alphas = inputs.logistic_problem(*inputs.sparse_design(2000, 2000, 0.1))
+    seconds, path = timed(lambda: ds.logistic_lasso_path(X, y, alphas))
+    entries = ((path.coef != 0) @ np.diff(X.tocsc().indptr)).sum()
+    return seconds / (entries * timed(lambda: X.T @ y)[0] / X.nnz)
+
+
 def main():
     print("| Kernel | Rate | Limit | Share |")
     for name, unit, (rate, limit) in [
@@ -88,6 +96,7 @@ def main():
     print(
         f"A logistic penalty at 20,000 x 500 costs {logistic_path():.1f} passes over X"
     )
+    print(f"A sparse one costs {sparse_logistic_path():.0f} products with its columns")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def cases():
     }.items():
         case = Case(ds.DiffLogit, "fit_regularized", TALL, **settings)
         yield f"tall logit fit_regularized, {variant}", case
-    for method, shape in (("fit_regularized", (200, 10_000)), ("fit", (200, 5000))):
+    for method, shape in (("fit_regularized", (200, 20_000)), ("fit", (200, 5000))):
         for variant, levels in (("continuous", 0), ("five levels", 5)):
             case = Case(ds.DiffNetwork, method, shape, rho=0.5, levels=levels)
             yield f"network {method}, p={shape[1]}, {variant}", case

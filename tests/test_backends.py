@@ -303,7 +303,7 @@ def test_killing_the_first_worker_to_have_the_data_changes_nothing(dask, tmp_pat
 
     calls, model = [], ds.DiffNetwork(*split(table()))
     with pytest.MonkeyPatch.context() as patch, dask():
-        mortal = dataclasses.replace(glasso, name="mortal", solve=solve)
+        mortal = dataclasses.replace(glasso, name="mortal", solve=solve, sparse=None)
         patch.setitem(registry._registered, "mortal", mortal)
         there = model.stability_selection(method="mortal", n_subsamples=40)
     assert killed.exists()

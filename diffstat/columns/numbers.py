@@ -46,7 +46,8 @@ def parse_numbers(
             word: np.nan if is_missing(word) else _tidy(word, decimal, thousands)
             for word in set(given[failed])
         }
-        plain[failed] = np.array([tidy[word] for word in given[failed]], object)
+        tidied = [tidy[word] for word in given[failed]]
+        plain[failed] = np.array(tidied, object)
         present = pd.notna(plain)
         numbers = np.asarray(pd.to_numeric(plain, errors="coerce"))
     return numbers, present & pd.isna(numbers)

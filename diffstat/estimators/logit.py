@@ -146,5 +146,6 @@ class LogisticLasso(Estimator):
 def _log_loss(odds: Array, y: Array | Mask) -> Array:
     """The mean along the last axis; these steps vectorise, as logaddexp does not."""
     against = (1 - 2.0 * y) * odds
-    losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+    small = np.exp(-abs(against))
+    losses = np.maximum(against, 0) + np.log1p(small)
     return losses.mean(axis=-1)

@@ -119,7 +119,7 @@ class LogisticEvidence:
             checkpoint()
             odds = coef[:, :d] @ A.T + coef[:, d:] * columns
             chance = expit(odds)
-            likely = np.maximum(np.where(self.y > 0, chance, 1 - chance), 1e-300)
+            likely = np.where(self.y > 0, chance, 1 - chance).clip(1e-300)
             height = self.power * np.log(likely).sum(axis=1) - coef**2 @ prior / 2
             if (overshot := height < best - 1e-6).any():
                 step[overshot] /= 2

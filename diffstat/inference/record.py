@@ -127,12 +127,11 @@ class Inference:
     ) -> tuple[Array, Array]:
         params, bse = self.estimate.params[places], self.bse[places]
         critical = np.broadcast_to(self.critical_t(alpha), self.bse.shape)[places]
-        sign = np.where(params < 0, -1, 1)
-        near = params - sign * critical * bse
+        reach: Array = np.where(params < 0, -critical, critical)
+        near = params - reach * bse
         far = params if self.far_params is None else self.far_params[places]
-        far = far + sign * critical * (
-            bse if self.far_bse is None else self.far_bse[places]
-        )
+        far_bse = bse if self.far_bse is None else self.far_bse[places]
+        far = far + reach * far_bse
         # Clipping changes no sign, so zero stays on the side that the test put it.
         near, far = (end.clip(-self.limit, self.limit) for end in (near, far))
         return np.minimum(near, far), np.maximum(near, far)

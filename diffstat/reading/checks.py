@@ -126,7 +126,8 @@ def _outlying_codes(values: Array) -> Iterator[Mask]:
         bar = np.where((sign < 0) & (low >= 0), 0, 2 * np.maximum(-low, high))
         far = (sign * values > bar) & (low < high)
         # Where outliers of that size are common, as in counts, some look like codes.
-        digits = np.floor(np.log10(np.fmax(np.abs(extreme), 1)))
+        sizes = np.fmax(abs(extreme), 1)
+        digits = np.floor(np.log10(sizes))
         for size in np.unique(digits[is_code]):
             alike = far & (digits == size)
             cells = alike & shaped & is_code

@@ -38,7 +38,8 @@ def components(fit: Fit, ax: Axes | None) -> Axes:
     X = _rows(fit).study.X
     spread = np.nanstd(X, axis=0)
     kept = largest(spread, _MOST_VARIABLES)
-    X = np.nan_to_num(X[:, kept] - np.nanmean(X[:, kept], axis=0))
+    X = X[:, kept]
+    X = np.nan_to_num(X - np.nanmean(X, axis=0))
     if not fit.layout.normalization:  # the units may differ
         X /= nonzero(spread[kept])
     left, values, _ = np.linalg.svd(np.pad(X, ((0, 0), (0, 1))), full_matrices=False)

@@ -198,7 +198,8 @@ def _summarise(
     noise = np.empty(p)
     for part in pieces(p, n, least=8):
         present = np.ascontiguousarray(~np.isnan(X[:, part]))
-        origin = np.nan_to_num(np.fmax.reduce(X[:, part], axis=0))
+        highest = np.fmax.reduce(X[:, part], axis=0)
+        origin = np.nan_to_num(highest)
         values = np.ascontiguousarray(np.where(present, X[:, part] - origin, 0))
         counts, level = add @ present, np.zeros(means[:, part].shape)
         # Fit the means and the slopes in turn. Without gaps they are orthogonal.

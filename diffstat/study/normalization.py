@@ -155,7 +155,8 @@ class Normalizer:
         depths, logs = self.depths(X), np.full(X.shape, np.nan)
         for i in np.flatnonzero((depths > 0) & (X.min(axis=1) >= 0)):
             if self.least_share:
-                logs[i] = np.log(np.maximum(X[i] / depths[i], self.least_share))
+                shares = X[i] / depths[i]
+                logs[i] = np.log(shares.clip(self.least_share))
             else:
                 logs[i] = thinned_log(X[i], self.depth / depths[i])
         if self.kind == "clr":
