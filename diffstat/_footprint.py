@@ -70,6 +70,7 @@ def _needs(request: str, method: str) -> tuple[str, int, int]:
         "sparse": ("a sparse estimate for a network", once, 0),
         "weighted": ("a penalty for each pair in a network", once, 0),
         "ebic": ("choosing the penalty for a network", path, 0),
+        "path": ("the path of a network", once, 0),
         "cv": ("cross-validating a network", _HELD, path),
         "stability": ("stability selection for a network", _HELD, path),
         "compare": ("comparing routes for a network", _KEPT, _HELD + path),

@@ -48,6 +48,7 @@ REQUESTS = {
     "network(20_000).fit_regularized(alpha=0.3)": "connects 20,000 variables",
     "network(20_000).fit_regularized().params": "a table of 199,990,000 pairs",
     "ds.DiffNetwork(np.arange(8) % 2, np.random.rand(8, 200_000)).fit()": "TB",
+    "network(20_000).fit_regularized().plot_path()": "the path of a network",
     "model.fit()": "testing a network of 3,700 variables",
     "model.fit_regularized(alpha='cv')": "cross-validating",
     "model.fit_regularized(alpha='ebic')": "choosing the penalty",

@@ -116,6 +116,11 @@ def test_a_network_in_parts_is_the_whole_one(floor, options, monkeypatch, tmp_pa
     assert loaded.networks[0].equals(found.networks[0])
 
 
+def test_a_vast_penalty_leaves_a_wide_network_empty():
+    results = ds.DiffNetwork(*modules(1100)).fit_regularized(alpha=1e300)
+    assert not results.summary_frame().to_numpy().any()
+
+
 def test_a_wide_network_makes_no_square_matrix(tmp_path, traced):
     p = 8000
 

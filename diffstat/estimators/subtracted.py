@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from diffstat._arrays import nonzero, squares
+from diffstat._footprint import network_jobs
 from diffstat._typing import Array, Indices
 from diffstat.estimators import wide
 from diffstat.estimators.association import Target
@@ -54,7 +55,12 @@ class SubtractedGlassos(Estimator):
 
     def _covariances(self) -> list[Array]:
         """Both groups', kept from now on: a search over penalties reads them often."""
-        self._kept = self._kept or [self.networks.covariance(g) for g in (0, 1)]
+        if not self._kept:
+            # A wide fit at one penalty was let through without room for these.
+            if wide.applies(self.study):
+                n, p = self.study.X.shape
+                network_jobs("path", n, p, self.method.solver.name)
+            self._kept = [self.networks.covariance(g) for g in (0, 1)]
         return self._kept
 
     def theory_alpha(self) -> float:

@@ -106,7 +106,8 @@ def _strips(root: Array) -> Iterator[tuple[int, int, Array]]:
 def _connected(root: Array, alpha: float) -> Indices:
     """Number the connected parts. Rounding may join two, which does no harm."""
     p, rounding = root.shape[1], (len(root) + 2) * np.finfo(np.float32).eps
-    bar, labels = float(alpha - rounding * squares(root).max()), np.arange(p)
+    largest, labels = squares(root).max(), np.arange(p)  # no covariance passes it
+    bar = float(min(alpha, 2 * largest) - rounding * largest)
     for first, end, strip in _strips(root.astype(np.float32)):
         i, j = np.divmod(np.flatnonzero(np.abs(strip, out=strip) > bar), end)
         i, j = labels[first + i], labels[j]
