@@ -12,8 +12,9 @@ demo: .venv/built
 	$(BIN)/diffstat network --example wdbc --report demo-report.html
 	@echo; echo "For the plots, open $(CURDIR)/demo-report.html"
 
+# OpenBLAS's idle threads would spin on the core that the other worker needs.
 test: .venv/tested
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/tested
 	$(BIN)/ruff check .

@@ -81,7 +81,8 @@ def test_groups_too_small_to_detect_anything():
 )
 def test_a_planned_study_has_about_the_planned_power(cell):
     # 40 runs have a standard error of 0.06; the full study is in benchmarks/.
-    runs = [studies.planned(*cell, seed, n_permutations=399) for seed in range(40)]
+    shuffles = 399 if cell[0] == "network" else None
+    runs = [studies.planned(*cell, seed, shuffles) for seed in range(40)]
     assert 0.6 <= np.mean([run["power"] for run in runs]) <= 0.97
 
 
